@@ -1,0 +1,170 @@
+// Package history is the record of a run, and its file formats.
+//
+// All times are on the harness's one monotonic clock. Equal times order
+// nothing; on one connection, Seq gives the order of arrival.
+package history
+
+import (
+	"time"
+
+	"github.com/zabotage/zabotage/zk"
+)
+
+// History is a whole run in memory.
+type History struct {
+	Header Header
+	// Conns and Ops are in order of opening and sending, and each one's ID is its index.
+	Conns  []Conn
+	Ops    []Op
+	Events []Event
+	Notes  []Note
+	Faults []Fault
+	Roles  []RoleChange
+	// Incidents are what the harness saw happen to the servers, not to clients.
+	Incidents []Incident
+	// Healed is when the last fault had ended and every node served again. Zero if that never came.
+	Healed time.Duration
+	// End is the time of the last record.
+	End time.Duration
+	// Complete is false if the harness was interrupted or killed before the run's end.
+	Complete bool
+}
+
+// Header says what was run.
+type Header struct {
+	Format    int           `json:"format"`
+	Simulated bool          `json:"simulated,omitempty"`
+	Nodes     int           `json:"nodes"`
+	Tick      time.Duration `json:"tick"`
+	// Claims are the promises, beyond those of every server, that this run holds the server to.
+	Claims    []string   `json:"claims,omitempty"`
+	Workloads []Workload `json:"workloads"`
+}
+
+// The claims that a server or a scenario can add.
+const (
+	StrictSync       = "strict-sync"         // sync and then a read is linearizable
+	IndependentModes = "independent-watches" // watches of different modes on one path leave each other alone
+	ExistsNeedsRead  = "exists-needs-read"   // exists checks the READ permission
+	EventsCarryZxid  = "event-zxids"         // an event names its change's zxid
+)
+
+// Workload is one workload of the run. It touches only the tree under Root.
+type Workload struct {
+	Kind string `json:"kind"`
+	Root string `json:"root"`
+}
+
+// Client is one actor of the run. It may use several sessions in turn.
+type Client struct {
+	// ID is unique in the run.
+	ID int `json:"id"`
+	// Workload indexes Header.Workloads, or is Harness.
+	Workload int `json:"workload"`
+	// Final marks a client that reads the whole tree back from one server, after
+	// healing, with a new session and behind a write of its own.
+	Final bool `json:"final,omitempty"`
+}
+
+// Harness is the Workload of a client that prepares or reads back the tree.
+const Harness = -1
+
+// Conn is one handshake that was answered, and the connection that followed.
+type Conn struct {
+	ID     int    `json:"id"`
+	Client Client `json:"client"`
+	Node   int    `json:"node"`
+	// Session is the one granted or, if Expired, the one asked for.
+	Session zk.SessionID `json:"session"`
+	Resumed bool         `json:"resumed,omitempty"`
+	Expired bool         `json:"expired,omitempty"`
+	// Timeout is the one granted, and LastZxid the one that the client sent.
+	Timeout  time.Duration `json:"timeout"`
+	LastZxid zk.Zxid       `json:"last_zxid,omitempty"`
+	// Dialled is when the handshake was sent, and Opened when it was answered.
+	Dialled time.Duration `json:"dialled"`
+	Opened  time.Duration `json:"opened"`
+	// Closed is zero if the connection outlived the history.
+	Closed time.Duration `json:"-"`
+}
+
+// Outcome is how an operation ended.
+type Outcome uint8
+
+// The outcomes. Only a reply from a server decides an operation.
+const (
+	Unknown Outcome = iota
+	OK
+	Failed // refused; for a multi, any step refused
+)
+
+// Op is one request, pings included, and its reply if one came.
+type Op struct {
+	ID, Conn int
+	// Call is taken before the request is written, and Return after the reply is read.
+	Call, Return time.Duration
+	// Seq is the reply's place among all the replies and events of the run, from 1.
+	Seq     int
+	Outcome Outcome
+	Request zk.Request
+	Reply   zk.Reply
+}
+
+// Event is a watch event as it arrived on the wire.
+type Event struct {
+	Conn int
+	At   time.Duration
+	Seq  int
+	zk.Event
+}
+
+// Note is what a workload concluded, such as "I hold the lock". Its meaning is between the workload and its check.
+type Note struct {
+	At     time.Duration `json:"at"`
+	Client Client        `json:"client"`
+	Kind   string        `json:"kind"`
+	// Session is the client's, and Zxid the newest that it had seen in a reply.
+	Session zk.SessionID `json:"session,omitempty"`
+	Zxid    zk.Zxid      `json:"zxid,omitempty"`
+	Path    string       `json:"path,omitempty"`
+	Number  int64        `json:"number,omitempty"`
+	Values  []string     `json:"values,omitempty"`
+}
+
+// Fault is one fault as it was applied.
+type Fault struct {
+	Kind  string `json:"kind"`
+	Nodes []int  `json:"nodes"`
+	// Detail is its shape or size in words, and Evidence what showed that it bit, or did not.
+	Detail   string        `json:"detail,omitempty"`
+	Evidence string        `json:"evidence,omitempty"`
+	Start    time.Duration `json:"start"`
+	// End is zero if the history ends first.
+	End        time.Duration `json:"end,omitempty"`
+	TookEffect bool          `json:"took_effect,omitempty"`
+	// OutsideModel marks a fault that loses or damages synced data.
+	OutsideModel bool `json:"outside_model,omitempty"`
+}
+
+// RoleChange is a node taking a role, named as in package cluster.
+type RoleChange struct {
+	At    time.Duration `json:"at"`
+	Node  int           `json:"node"`
+	Role  string        `json:"role"`
+	Epoch zk.Epoch      `json:"epoch,omitempty"`
+}
+
+// Incident is a violation that no client could record: a server that died by
+// itself, an ensemble that never recovered, or an invariant that the simulator watches.
+type Incident struct {
+	At      time.Duration `json:"at"`
+	Rule    string        `json:"rule"`
+	Node    int           `json:"node,omitempty"`
+	Message string        `json:"message"`
+}
+
+// The rules of the incidents that the runner records.
+const (
+	ServerDied     = "server-died"
+	NeverRecovered = "never-recovered"
+)
