@@ -1,0 +1,223 @@
+package nemesis
+
+import (
+	"cmp"
+	"math/rand/v2"
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+)
+
+// Plan is the faults of a scenario, before they are drawn.
+type Plan struct {
+	Faults   []Recurring
+	Script   []Step
+	Duration time.Duration
+}
+
+// MaxSteps bounds a script, drawn faults included.
+const MaxSteps = 100_000
+
+// Draw returns the plan as one script that leaves nothing to chance: ordered
+// steps first, then the timed ones by time. Drawing such a script changes nothing.
+func Draw(plan Plan, e Ensemble, seed uint64) []Step {
+	var script []Step
+	d := newDrawer(e, seed, 0)
+	for _, step := range plan.Script {
+		script = append(script, d.step(step))
+	}
+	for i, fault := range plan.Faults {
+		// A stream for each line, so that editing one leaves the others' draws alone.
+		script = append(script, newDrawer(e, seed, uint64(i)+1).recur(fault, plan.Duration)...)
+	}
+	slices.SortStableFunc(script, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
+	return script
+}
+
+// MostSteps is the longest script that the plan can give.
+func (p Plan) MostSteps(e Ensemble) int64 {
+	steps := int64(len(p.Script))
+	for _, fault := range p.Faults {
+		steps += int64(p.Duration/max(fault.period(e).Min, time.Millisecond)) + 1
+	}
+	return steps
+}
+
+func (r Recurring) period(e Ensemble) Range {
+	return cmp.Or(r.Every, Range{4 * e.SyncLimit, 10 * e.SyncLimit})
+}
+
+// drawer uses integers only, since floats differ between processors.
+type drawer struct {
+	Ensemble
+	rng *rand.Rand
+}
+
+func newDrawer(e Ensemble, seed, stream uint64) drawer {
+	const golden = 0x9e3779b97f4a7c15 // spreads neighbouring seeds apart
+	return drawer{e, rand.New(rand.NewPCG(seed*golden, (stream+1)*golden))}
+}
+
+func (d drawer) recur(r Recurring, duration time.Duration) []Step {
+	every := r.period(d.Ensemble)
+	if r.Kind != Cut {
+		r.For = cmp.Or(r.For, Range{d.SyncLimit, 4 * d.SyncLimit})
+	}
+	var steps []Step
+	// The first comes early by up to half, so that lines with the same period do not march in step.
+	at := d.between(Range{every.Min / 2, every.Max})
+	for at = max(at, time.Millisecond); at < duration; at += max(d.between(every), time.Millisecond) {
+		steps = append(steps, Step{At: at, Fault: d.fault(r.Fault)})
+	}
+	return steps
+}
+
+func (d drawer) step(s Step) Step {
+	s.Wait = d.settle(s.Wait)
+	switch {
+	case s.Kind != "":
+		s.Fault = d.fault(s.Fault)
+	case s.Name != "":
+		s.Fault = d.aim(s.Fault)
+	default:
+		s.Within = d.settle(s.Within)
+	}
+	return s
+}
+
+func (d drawer) fault(f Fault) Fault {
+	f.Shape = d.shape(f)
+	f = d.sized(f)
+	if f.When.Event == AnyEvent {
+		f.When.Event = pick(d, recoveryEvents)
+	}
+	for _, r := range []*Range{&f.For, &f.Flap, &f.Delay, &f.Jitter, &f.Offset, &f.Stagger, &f.Within} {
+		*r = d.settle(*r)
+	}
+	return d.aim(f)
+}
+
+// recoveryEvents are the steps of an election and a catch-up that every rejoining server takes.
+var recoveryEvents = []cluster.Event{
+	cluster.BecameLeader, cluster.BecameFollower, cluster.EpochAccepted, cluster.CatchUpStarted, cluster.EpochStored, cluster.Serving,
+}
+
+func (d drawer) shape(f Fault) Shape {
+	shapes := f.Kind.info().Shapes
+	switch {
+	case len(shapes) == 0 || f.Shape != "" && f.Shape != AnyShape:
+		return f.Shape
+	case f.Kind == Partition && f.Shape == "" && f.Target != "":
+		return Isolate
+	case f.Kind == Partition && (f.Between == Clients || d.Nodes < 3):
+		return pick(d, []Shape{Isolate, OneWay, OneWayOut})
+	case f.Kind == Clock && f.Percent != 0:
+		return Drift
+	case f.Kind == Clock && !f.Flap.IsZero():
+		return Strobe
+	case f.Kind == Clock && !f.Offset.IsZero():
+		if f.Shape == AnyShape {
+			return pick(d, []Shape{Jump, Strobe})
+		}
+		return Jump
+	}
+	return pick(d, shapes)
+}
+
+// sized gives the fault's sizes their defaults.
+func (d drawer) sized(f Fault) Fault {
+	switch f.Kind {
+	case Delay:
+		if f.Delay.IsZero() {
+			f.Delay = d.settle(Range{d.Tick / 10, d.Tick})
+			f.Jitter = cmp.Or(f.Jitter, Range{0, f.Delay.Min / 2})
+		}
+	case Loss:
+		if f.Percent == 0 {
+			f.Percent = 5 + d.rng.IntN(26)
+		}
+	case DiskSlow:
+		f.Delay = cmp.Or(f.Delay, Range{d.Tick / 4, 2 * d.SyncLimit})
+	case Clock:
+		f = d.skewed(f)
+	case Corrupt:
+		if f.File == "" {
+			f.File = pick(d, []File{LogFile, SnapshotFile})
+		}
+		if f.Place == 0 {
+			f.Place = 1 + d.rng.Uint64N(1<<30)
+		}
+	}
+	return f
+}
+
+func (d drawer) skewed(f Fault) Fault {
+	if f.Shape == Drift {
+		if f.Percent == 0 {
+			f.Percent = pick(d, []int{-50, -25, -10, 10, 25, 50, 100})
+		}
+		return f
+	}
+	if f.Shape == Strobe {
+		f.Flap = cmp.Or(f.Flap, Range{d.Tick / 2, 2 * d.Tick})
+	}
+	if f.Offset.IsZero() {
+		// From a tick to past the longest session, with small jumps as likely as large ones.
+		size := d.Tick << d.rng.IntN(6)
+		f.Offset = Exactly(d.between(Range{size, 2 * size}) * pick(d, []time.Duration{-1, 1}))
+	}
+	return f
+}
+
+// aim turns the targets that do not depend on the run into node numbers, and
+// draws an order of preference for the choices that do.
+func (d drawer) aim(f Fault) Fault {
+	f.Target = cmp.Or(f.Target, Any)
+	choices := []Target{Any, Minority, Majority, Follower, Observer}
+	hasChoice := func(t Target) bool {
+		return slices.ContainsFunc(t.Parts(), func(part Target) bool { return slices.Contains(choices, part) })
+	}
+	arranged := f.Shape == Halves || f.Shape == Bridge || f.Shape == Ring
+	// A trigger watches every candidate, so there the target leaves no choice.
+	aimed := f.When.IsZero() && hasChoice(f.Target)
+	staggered := (!f.Stagger.IsZero() || f.Shape == Rolling) && (f.Target.isRole() || !f.When.IsZero())
+	if len(f.Order) > 0 || !aimed && !arranged && !staggered && !hasChoice(f.Also) {
+		return f
+	}
+	order := d.rng.Perm(d.Nodes)
+	for i := range order {
+		order[i]++
+	}
+	fixed := f.Target == Any || f.Target == Minority || f.Target == Majority
+	if fixed && aimed && f.Kind != "" {
+		f.Target = Nodes(chooser{Ensemble: d.Ensemble, order: order}.choose(f.Target)...)
+		if !arranged {
+			return f
+		}
+	}
+	f.Order = order
+	return f
+}
+
+// between draws from the range, in whole milliseconds if it is wide enough for that.
+func (d drawer) between(r Range) time.Duration {
+	if r.Max <= r.Min {
+		return r.Min
+	}
+	unit := time.Millisecond
+	if r.Max-r.Min < 4*unit {
+		unit = time.Microsecond
+	}
+	return r.Min + unit*time.Duration(d.rng.Int64N(int64((r.Max-r.Min)/unit)+1))
+}
+
+// settle never turns a range that was set into zero, which would mean that it was not.
+func (d drawer) settle(r Range) Range {
+	if r.Min == r.Max {
+		return r
+	}
+	return Exactly(cmp.Or(d.between(r), min(time.Millisecond, r.Max-r.Min)))
+}
+
+func pick[T any](d drawer, from []T) T { return from[d.rng.IntN(len(from))] }

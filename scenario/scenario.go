@@ -1,0 +1,93 @@
+// Package scenario is the YAML file that describes a run, its validation, and the built-in scenarios.
+package scenario
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"time"
+
+	"github.com/zabotage/zabotage/nemesis"
+)
+
+// Scenario is an ensemble, what its clients do, and what goes wrong meanwhile.
+type Scenario struct {
+	Name        string `yaml:"name,omitempty" doc:"Names the run in reports. The default is the file's name."`
+	Description string `yaml:"description,omitempty" doc:"What the scenario is for."`
+	// Nodes counts all servers. The last Observers of them do not vote.
+	Nodes     int `yaml:"nodes" doc:"How many servers, observers included."`
+	Observers int `yaml:"observers,omitempty" doc:"How many of the nodes, the last ones, do not vote."`
+	// Duration is how long faults and workloads go on. Ordered steps that take longer extend it.
+	Duration time.Duration `yaml:"duration" doc:"How long workloads and faults go on."`
+	// Seed is used if the run is given none. A saved run's scenario has its own here.
+	Seed      *uint64             `yaml:"seed,omitempty" doc:"The seed to use when the command line gives none."`
+	Config    map[string]string   `yaml:"config,omitempty" doc:"zoo.cfg keys, passed to every server."`
+	Claims    []string            `yaml:"claims,omitempty" doc:"Promises to hold the server to, beyond those of its profile."`
+	Sim       Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
+	Workloads []Workload          `yaml:"workloads" doc:"What the clients do."`
+	Faults    []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
+	Script    []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
+}
+
+// Workload is one workload of a scenario.
+type Workload struct {
+	Kind    string `yaml:"kind" doc:"The kind of workload."`
+	Clients int    `yaml:"clients,omitempty" doc:"How many clients."`
+	Rate    int    `yaml:"rate,omitempty" doc:"Operations a second for each client; -1 is as fast as it can."`
+	Ops     int    `yaml:"ops,omitempty" doc:"Each client stops after this many operations."`
+}
+
+// defaultConfig is short on time, so that a run of seconds sees many elections.
+var defaultConfig = map[string]string{"tickTime": "200", "initLimit": "10", "syncLimit": "5"}
+
+// ServerConfig is Config, with the defaults of the keys that it leaves out.
+func (s *Scenario) ServerConfig() map[string]string {
+	config := maps.Clone(defaultConfig)
+	maps.Copy(config, s.Config)
+	return config
+}
+
+// Tick is the servers' tickTime.
+func (s *Scenario) Tick() time.Duration {
+	return time.Duration(s.setting("tickTime")) * time.Millisecond
+}
+
+// InitLimit is how long a follower has to join its leader.
+func (s *Scenario) InitLimit() time.Duration { return s.Tick() * time.Duration(s.setting("initLimit")) }
+
+// Ensemble is what a fault plan needs to know of the servers.
+func (s *Scenario) Ensemble() nemesis.Ensemble {
+	tick := s.Tick()
+	return nemesis.Ensemble{Nodes: s.Nodes, Observers: s.Observers, Tick: tick, SyncLimit: tick * time.Duration(s.setting("syncLimit"))}
+}
+
+// setting is a positive number of the config. Validation reports a value that is not one.
+func (s *Scenario) setting(key string) int {
+	if n, err := strconv.Atoi(s.Config[key]); err == nil && n > 0 {
+		return n
+	}
+	n, _ := strconv.Atoi(defaultConfig[key])
+	return n
+}
+
+// Clone returns a copy whose lists and config can be changed freely.
+func (s *Scenario) Clone() *Scenario {
+	c := *s
+	c.Config = maps.Clone(s.Config)
+	c.Claims = slices.Clone(s.Claims)
+	c.Workloads = slices.Clone(s.Workloads)
+	c.Faults = slices.Clone(s.Faults)
+	c.Script = slices.Clone(s.Script)
+	return &c
+}
+
+// Drawn returns the scenario of one run: its faults drawn into the script, and
+// its seed and config written out. Drawing that again changes nothing.
+func (s *Scenario) Drawn(seed uint64) *Scenario {
+	c := s.Clone()
+	c.Seed = &seed
+	c.Config = s.ServerConfig()
+	c.Script = nemesis.Draw(nemesis.Plan{Faults: s.Faults, Script: s.Script, Duration: s.Duration}, s.Ensemble(), seed)
+	c.Faults = nil
+	return c
+}
