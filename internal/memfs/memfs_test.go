@@ -1,0 +1,122 @@
+package memfs_test
+
+import (
+	"errors"
+	"io"
+	"io/fs"
+	"strings"
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/zabotage/zabotage/internal/memfs"
+	"github.com/zabotage/zabotage/store/disk"
+)
+
+func create(t *testing.T, f *memfs.FS, name, text string) disk.File {
+	t.Helper()
+	file, err := f.Create(name)
+	require.NoError(t, err)
+	write(t, file, 0, text)
+	return file
+}
+
+func write(t *testing.T, file disk.File, offset int64, text string) {
+	t.Helper()
+	_, err := file.WriteAt([]byte(text), offset)
+	require.NoError(t, err)
+}
+
+// contents describes the disk as "name=data name=data".
+func contents(t *testing.T, f *memfs.FS) string {
+	t.Helper()
+	var all []string
+	for _, name := range f.Files() {
+		file, err := f.Open(name)
+		require.NoError(t, err)
+		data, err := io.ReadAll(io.NewSectionReader(file, 0, 1<<20))
+		require.NoError(t, err)
+		all = append(all, name+"="+strings.ReplaceAll(string(data), "\x00", "_"))
+	}
+	return strings.Join(all, " ")
+}
+
+func after(t *testing.T, f *memfs.FS, fate memfs.Fate, seed uint64) string {
+	t.Helper()
+	clone := f.Clone()
+	clone.LosePower(fate, seed)
+	return contents(t, clone)
+}
+
+func outcomes(t *testing.T, f *memfs.FS) map[string]bool {
+	t.Helper()
+	seen := map[string]bool{}
+	for seed := range uint64(500) {
+		outcome := after(t, f, memfs.Tear, seed)
+		require.Equal(t, outcome, after(t, f, memfs.Tear, seed))
+		seen[outcome] = true
+	}
+	return seen
+}
+
+func TestDataAndEachNameNeedTheirOwnSync(t *testing.T) {
+	f := memfs.New()
+	require.NoError(t, f.MkdirAll("/d"))
+	file := create(t, f, "/d/a", "one")
+	require.NoError(t, f.SyncDir("/d"))
+	require.Empty(t, after(t, f, memfs.Drop, 0))
+	require.NoError(t, f.SyncDir("/"))
+	require.Equal(t, "/d/a=", after(t, f, memfs.Drop, 0))
+	require.NoError(t, file.Sync())
+	require.NoError(t, file.Truncate(1))
+	require.NoError(t, f.Remove("/d/a"))
+	require.Empty(t, after(t, f, memfs.Keep, 0))
+	require.Equal(t, 2, f.LosePower(memfs.Drop, 0))
+	require.Equal(t, "/d/a=one", contents(t, f))
+	_, err := f.Open("/d/b")
+	require.ErrorIs(t, err, fs.ErrNotExist)
+}
+
+func TestTearingSparesSyncedDataAndReordersTheRest(t *testing.T) {
+	f := memfs.New()
+	file := create(t, f, "a", "ok")
+	require.NoError(t, file.Sync())
+	require.NoError(t, f.SyncDir("."))
+	write(t, file, 2, "12")
+	write(t, file, 4, "34")
+	seen := outcomes(t, f)
+	for outcome := range seen {
+		require.True(t, strings.HasPrefix(outcome, "/a=ok"), outcome)
+	}
+	for _, tail := range []string{"", "1", "1_", "12", "__34", "_234", "1234"} {
+		require.Contains(t, seen, "/a=ok"+tail)
+	}
+}
+
+func TestRenameIsAtomicButNotDurable(t *testing.T) {
+	f := memfs.New()
+	require.NoError(t, create(t, f, "a", "old").Sync())
+	require.NoError(t, f.SyncDir("/"))
+	require.NoError(t, create(t, f, "a.tmp", "new").Sync())
+	require.NoError(t, f.Rename("a.tmp", "a"))
+	require.Equal(t, map[string]bool{"/a=old": true, "/a=old /a.tmp=new": true, "/a=new": true}, outcomes(t, f))
+}
+
+func TestHooksSeeAndRefuseCalls(t *testing.T) {
+	refused := errors.New("refused")
+	var done []memfs.Call
+	f := memfs.New()
+	view := f.WithHooks(memfs.Hooks{
+		Before: func(call memfs.Call) error {
+			if call.Op == memfs.Remove {
+				return refused
+			}
+			return nil
+		},
+		After: func(call memfs.Call) { done = append(done, call) },
+	})
+	create(t, view, "a", "x")
+	require.ErrorIs(t, view.Remove("a"), refused)
+	require.Equal(t, "/a=x", contents(t, f))
+	require.Equal(t, []memfs.Call{{Op: memfs.Create, Path: "a"}, {Op: memfs.Write, Path: "a"}}, done)
+}
