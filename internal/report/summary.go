@@ -1,0 +1,164 @@
+package report
+
+import (
+	"fmt"
+	"io"
+	"path/filepath"
+	"strings"
+
+	"github.com/mitchellh/go-wordwrap"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/result"
+)
+
+const (
+	labelWidth = 13
+	// A summary explains the first violation in full, and gives a line to a few more.
+	maxOtherViolations = 5
+	maxMessageLines    = 12
+)
+
+// Summary writes a run's verdict, and then the reasons for it. It uses colour
+// if w is a terminal and NO_COLOR is not set.
+func Summary(w io.Writer, r *result.Run, opts Options) error {
+	s := &sheet{screen: screenOf(w)}
+	s.run(r, opts)
+	_, err := io.WriteString(w, s.String())
+	return err
+}
+
+// CampaignSummary is Summary for a campaign.
+func CampaignSummary(w io.Writer, c *result.Campaign) error {
+	s := &sheet{screen: screenOf(w)}
+	s.campaign(c)
+	_, err := io.WriteString(w, s.String())
+	return err
+}
+
+// sheet lays out text for a screen.
+type sheet struct {
+	strings.Builder
+	screen
+}
+
+func (s *sheet) run(r *result.Run, opts Options) {
+	s.verdict(r.Verdict, headline(r))
+	if len(r.Violations) > 0 {
+		s.violation(explain(r.Violations[0], r, opts.History))
+		s.otherViolations(r.Violations[1:])
+	}
+	s.WriteString("\n")
+	s.facts(runFacts(r))
+	s.WriteString("\n")
+	s.checks(r.Checks)
+	if r.Dir == "" {
+		return
+	}
+	s.WriteString("\n")
+	s.verbatim("Report", filepath.Join(r.Dir, RunPage))
+	if r.Verdict != checker.Valid {
+		s.verbatim("Replay", r.Replay)
+	}
+	if r.Verdict == checker.Invalid {
+		s.verbatim("Shrink", result.Command("shrink", r.Dir))
+	}
+}
+
+func (s *sheet) verdict(verdict checker.Verdict, sentence string) {
+	word := Printable(strings.ToUpper(string(verdict)))
+	s.hang(s.paint(styleOf(verdict), word)+"  ", len(word)+2, sentence)
+}
+
+func (s *sheet) violation(e explanation) {
+	s.WriteString("\n")
+	title := Printable(tally(e.Violation))
+	s.hang("  "+s.paint(bold, title)+"  ", len([]rune(title))+4, joinNonEmpty(". ", "at "+moment(e.At.Seconds()), e.Promise))
+	// The first line of the message is the headline. The rest is a stack or a server's last words.
+	rest := printableLines(e.Message)[1:]
+	if len(rest) > maxMessageLines {
+		rest = append(rest[:maxMessageLines], "…")
+	}
+	for _, line := range append(rest, e.evidenceLines()...) {
+		s.WriteString("  " + line + "\n")
+	}
+}
+
+func (s *sheet) otherViolations(others []checker.Violation) {
+	if len(others) > 0 {
+		s.WriteString("\n")
+	}
+	for i, v := range others {
+		if i == maxOtherViolations {
+			fmt.Fprintf(s, "  and %s more in the report\n", number(len(others)-i))
+			break
+		}
+		s.hang("  ", 4, "Also "+tally(v)+": "+firstLine(v.Message))
+	}
+}
+
+func (s *sheet) checks(checks []checker.CheckResult) {
+	nameWidth := 0
+	for _, c := range checks {
+		nameWidth = max(nameWidth, len(Printable(c.Name)))
+	}
+	for _, c := range checks {
+		verdict := s.paint(styleOf(c.Verdict), fmt.Sprintf("%-7s", Printable(string(c.Verdict))))
+		s.hang(fmt.Sprintf("  %s  %-*s  ", verdict, nameWidth, Printable(c.Name)), nameWidth+13, checkDetail(c))
+	}
+}
+
+func (s *sheet) campaign(c *result.Campaign) {
+	s.verdict(campaignVerdict(c), campaignHeadline(c))
+	for _, group := range c.Failures {
+		s.group(c, group, "")
+	}
+	for _, group := range c.Undecided {
+		s.group(c, group, "undecided: ")
+	}
+	if len(c.Broken) > 0 {
+		first := c.Broken[0]
+		fmt.Fprintf(s, "\n  %s in %s\n", s.paint(bold, "error"), count(len(c.Broken), "run"))
+		s.hang("  ", 2, fmt.Sprintf("%s, seed %d: %s", first.Scenario, first.Seed, firstLine(first.Message)))
+	}
+	s.WriteString("\n")
+	s.facts(campaignFacts(c))
+	if c.Dir != "" {
+		s.WriteString("\n")
+		s.verbatim("Report", filepath.Join(c.Dir, CampaignPage))
+	}
+}
+
+func (s *sheet) group(c *result.Campaign, group result.Group, prefix string) {
+	fmt.Fprintf(s, "\n  %s in %s\n", s.paint(bold, prefix+Printable(group.Rule)), count(group.Count, "run"))
+	s.hang("  ", 2, firstLine(group.Shortest.Message))
+	s.facts([]fact{{"Shortest", describeExample(group.Shortest)}})
+	if command := exampleCommand("replay", c, group.Shortest); command != "" {
+		s.verbatim("Replay", command)
+	}
+}
+
+func (s *sheet) facts(facts []fact) {
+	for _, f := range facts {
+		s.hang(s.label(f.Label), labelWidth+2, f.Text)
+	}
+}
+
+// verbatim never wraps, as its text is there to be copied.
+func (s *sheet) verbatim(label, text string) {
+	s.WriteString(s.label(label) + Printable(text) + "\n")
+}
+
+func (s *sheet) label(text string) string {
+	return "  " + s.paint(faint, fmt.Sprintf("%-*s", labelWidth, text))
+}
+
+// hang writes text after a lead, and on a terminal wraps it under an indent.
+func (s *sheet) hang(lead string, indent int, text string) {
+	const narrowest = 30
+	text = Printable(text)
+	if room := s.width - indent - 1; room >= narrowest {
+		text = strings.ReplaceAll(wordwrap.WrapString(text, uint(room)), "\n", "\n"+strings.Repeat(" ", indent))
+	}
+	s.WriteString(strings.TrimRight(lead+text, " ") + "\n")
+}

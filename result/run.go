@@ -1,0 +1,134 @@
+// Package result is what a run or a campaign concluded, as saved in
+// result.json and campaign.json.
+package result
+
+import (
+	"path/filepath"
+	"strings"
+	"time"
+
+	"al.essio.dev/pkg/shellescape"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
+)
+
+// Run is result.json. Times are seconds on the run's own clock, which in the simulator is virtual.
+type Run struct {
+	Format int `json:"format"`
+	checker.Report
+
+	Scenario string `json:"scenario,omitempty"`
+	// On is the world: "docker" or "sim".
+	On string `json:"on,omitempty"`
+	// Server is named as --server names it, and ServerVersion as it names itself.
+	Server        string  `json:"server,omitempty"`
+	ServerVersion string  `json:"server_version,omitempty"`
+	Seed          uint64  `json:"seed"`
+	Nodes         int     `json:"nodes,omitempty"`
+	Seconds       float64 `json:"seconds"`
+	Interrupted   bool    `json:"interrupted,omitempty"`
+
+	Faults []Fault `json:"faults"`
+	// Elections counts the leaders that took office after the first.
+	Elections int `json:"elections"`
+	// Downtime sums up Fault.WritesDown by kind, over the faults that took effect.
+	Downtime []Downtime `json:"write_downtime,omitempty"`
+	// RarePaths counts the server's rare paths that the simulator saw taken.
+	RarePaths map[string]int `json:"rare_paths,omitempty"`
+	// Notes are what else a reader should know, such as how often a replay failed again.
+	Notes []string `json:"notes,omitempty"`
+
+	// Replay is the command that runs the saved plan again.
+	Replay string `json:"replay,omitempty"`
+	Build  Build  `json:"build"`
+
+	// Dir is the run folder, if the run was saved in or read from one.
+	Dir string `json:"-"`
+}
+
+// Fault is one fault as it was applied.
+type Fault struct {
+	Kind   string  `json:"kind"`
+	Nodes  []int   `json:"nodes"`
+	Detail string  `json:"detail,omitempty"`
+	Start  float64 `json:"start"`
+	End    float64 `json:"end"`
+	// Evidence is what showed that the fault took effect, or did not.
+	TookEffect bool   `json:"took_effect"`
+	Evidence   string `json:"evidence,omitempty"`
+	// OutsideModel marks a fault that loses or damages synced data.
+	OutsideModel bool `json:"outside_model,omitempty"`
+	// WritesDown is the longest time, beginning during the fault, in which no client's write was acknowledged.
+	WritesDown float64 `json:"writes_down"`
+}
+
+// Downtime is how long one kind of fault kept writes down.
+type Downtime struct {
+	Kind    string  `json:"kind"`
+	Faults  int     `json:"faults"`
+	Median  float64 `json:"median"`
+	Longest float64 `json:"longest"`
+}
+
+// New joins a judgement with all that its history tells. The caller adds the
+// scenario, the world, the server, the seed and the rare paths.
+func New(h *history.History, judgement checker.Report) *Run {
+	r := &Run{
+		Format:    Format,
+		Report:    judgement,
+		Nodes:     h.Header.Nodes,
+		Seconds:   seconds(h.End),
+		Faults:    faultsOf(h),
+		Elections: elections(h.Roles),
+		Build:     ThisBuild(),
+	}
+	r.Downtime = downtimeByKind(r.Faults)
+	return r
+}
+
+// Write saves the run as result.json in dir, and makes Dir and Replay name that folder.
+func (r *Run) Write(dir string) error {
+	r.Format = Format
+	r.locate(dir)
+	if r.Violations == nil {
+		r.Violations = []checker.Violation{}
+	}
+	return writeFile(filepath.Join(dir, RunFile), r)
+}
+
+// ReadRun reads result.json in dir. Dir and Replay name the folder where it is now.
+func ReadRun(dir string) (*Run, error) {
+	r := new(Run)
+	if err := readFile(filepath.Join(dir, RunFile), r); err != nil {
+		return nil, err
+	}
+	r.locate(dir)
+	return r, nil
+}
+
+func (r *Run) locate(dir string) {
+	r.Dir = dir
+	r.Replay = Command("replay", dir)
+}
+
+// Command is a zabotage command on a run folder, quoted for a shell.
+func Command(verb, dir string) string {
+	if strings.HasPrefix(dir, "-") {
+		dir = "./" + dir
+	}
+	return "zabotage " + verb + " " + shellescape.Quote(dir)
+}
+
+// seconds keeps microseconds, which is finer than anything a fault can be timed to.
+func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
+
+func elections(roles []history.RoleChange) int {
+	epochs := map[uint32]bool{}
+	for _, change := range roles {
+		if change.Role == "leader" {
+			epochs[uint32(change.Epoch)] = true
+		}
+	}
+	return max(len(epochs)-1, 0)
+}
