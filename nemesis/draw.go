@@ -35,8 +35,8 @@ func Draw(plan Plan, e Ensemble, seed uint64) []Step {
 	return script
 }
 
-// MostSteps is the longest script that the plan can give.
-func (p Plan) MostSteps(e Ensemble) int64 {
+// mostSteps is the longest script that the plan can give.
+func (p Plan) mostSteps(e Ensemble) int64 {
 	steps := int64(len(p.Script))
 	for _, fault := range p.Faults {
 		steps += int64(p.Duration/max(fault.period(e).Min, time.Millisecond)) + 1
@@ -61,12 +61,18 @@ func newDrawer(e Ensemble, seed, stream uint64) drawer {
 
 func (d drawer) recur(r Recurring, duration time.Duration) []Step {
 	every := r.period(d.Ensemble)
-	if r.Kind != Cut {
+	if r.Kind != Cut && r.Kind != Restart {
 		r.For = cmp.Or(r.For, Range{d.SyncLimit, 4 * d.SyncLimit})
+	}
+	if !r.When.IsZero() {
+		r.Within = cmp.Or(r.Within, Exactly(every.Max))
 	}
 	var steps []Step
 	// The first comes early by up to half, so that lines with the same period do not march in step.
 	at := d.between(Range{every.Min / 2, every.Max})
+	if at >= duration {
+		at = d.between(Range{duration / 4, duration / 2}) // a fault that was asked for comes at least once
+	}
 	for at = max(at, time.Millisecond); at < duration; at += max(d.between(every), time.Millisecond) {
 		steps = append(steps, Step{At: at, Fault: d.fault(r.Fault)})
 	}

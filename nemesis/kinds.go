@@ -112,8 +112,6 @@ func (k Kind) info() KindInfo {
 	return KindInfo{}
 }
 
-func (k Kind) takes(key string) bool { return slices.Contains(k.info().Keys, key) }
-
 // Needs lists the mechanisms that a script uses.
 func Needs(script []Step) []cluster.Mechanism {
 	var needs []cluster.Mechanism

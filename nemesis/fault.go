@@ -1,0 +1,182 @@
+package nemesis
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/sched"
+)
+
+// effect is what a kind of fault does. Its methods are called by one task at a time.
+type effect interface {
+	// begin puts the fault in place on the nodes, and end takes it off some of them.
+	begin(nodes []int) error
+	end(nodes []int) error
+	// evidence says, once the fault has ended, whether it bit and what shows that.
+	evidence() (bool, string)
+}
+
+// activeFault is a fault that is in place.
+type activeFault struct {
+	Fault
+	player *player
+	effect effect
+	record int
+	nodes  []int
+	turn   turn
+	// remaining are the nodes that it has not released. Off is a flapping fault between two flaps.
+	remaining []int
+	off       bool
+	// healed is raised when none remain.
+	healed sched.Signal
+}
+
+// inject returns once the fault is in place; it then ends by itself. The cluster
+// has already done the fault's reflex to the nodes that fired its trigger.
+func (p *player) inject(fault Fault, nodes, fired []int) {
+	f := &activeFault{Fault: fault, player: p, nodes: nodes, remaining: nodes, turn: newTurn(p.sched), healed: p.sched.NewSignal()}
+	var detail string
+	f.effect, detail = p.effectOf(fault, nodes, fired)
+	if len(fired) > 0 {
+		detail = join(detail, fmt.Sprintf("on %s at %s", fault.When, nodeList(fired)))
+	}
+	f.record = p.recorder.FaultStarted(history.Fault{
+		Kind: string(f.Kind), Nodes: slices.Sorted(slices.Values(nodes)), Detail: detail, OutsideModel: f.Kind.info().OutsideModel,
+	})
+	giveBack := f.turn.take()
+	p.locked(func() { p.active = append(p.active, f) })
+	f.check(f.effect.begin(nodes))
+	giveBack()
+	if f.Kind == Cut || f.Shape == Rolling || f.Kind == Restart && f.For.IsZero() {
+		f.releaseInTurn()
+		return
+	}
+	p.tasks.Go(func() {
+		f.last()
+		f.releaseInTurn()
+	})
+}
+
+func (p *player) effectOf(f Fault, nodes, fired []int) (e effect, detail string) {
+	switch f.Kind {
+	case Partition, Delay, Loss:
+		link, detail := linkOf(f, nodes, p.chooser(f.Order).ranked())
+		return &impairment{Nemesis: p.Nemesis, link: link}, detail
+	case Cut:
+		return &cut{Nemesis: p.Nemesis, routes: around(nodes, p.chooser(nil).ranked(), f.Between)}, f.Between.words()
+	case Clock:
+		return newSkew(p.Nemesis, f)
+	case DiskSlow, DiskFull, DiskError:
+		return newDiskTrouble(p.Nemesis, f)
+	case Pause:
+		return &pause{Nemesis: p.Nemesis, paused: tally{nodes: slices.Clone(fired)}}, ""
+	}
+	return newOutage(p, f, fired)
+}
+
+// recordMiss puts a fault that found nothing to hit on the record.
+func (p *player) recordMiss(f Fault, why string) {
+	detail := ""
+	if !f.When.IsZero() {
+		detail = "on " + f.When.String()
+	}
+	p.recorder.FaultEnded(p.recorder.FaultStarted(history.Fault{Kind: string(f.Kind), Nodes: []int{}, Detail: detail}), false, why)
+}
+
+func (f *activeFault) check(err error) {
+	if err != nil {
+		f.player.fail(fmt.Errorf("%s: %w", f.Kind, err))
+	}
+}
+
+// last waits until the fault's time is up, it is healed or the script ends, and flaps it meanwhile.
+func (f *activeFault) last() {
+	s, ctx := f.player.sched, f.player.playing
+	if !f.For.IsZero() {
+		timed, cancel := s.WithTimeout(ctx, f.For.Min)
+		defer cancel()
+		ctx = timed
+	}
+	if f.Flap.IsZero() {
+		_ = f.healed.Wait(ctx)
+		return
+	}
+	for s.Sleep(ctx, f.Flap.Min) == nil && f.flap() {
+	}
+}
+
+// flap switches the fault off or on, and reports whether it still has nodes.
+func (f *activeFault) flap() bool {
+	defer f.turn.take()()
+	if len(f.remaining) == 0 {
+		return false
+	}
+	if f.off = !f.off; f.off {
+		f.check(f.effect.end(f.remaining))
+	} else {
+		f.check(f.effect.begin(f.remaining))
+	}
+	return true
+}
+
+func (f *activeFault) releaseInTurn() {
+	if !f.Stagger.IsZero() && f.Shape != Rolling {
+		for i := range len(f.nodes) - 1 {
+			if f.release(f.nodes[i : i+1]) {
+				f.player.sleep(f.Stagger.Min)
+			}
+		}
+	}
+	f.release(f.nodes)
+}
+
+// release takes the fault off those of the nodes that have it, and reports whether there were any.
+func (f *activeFault) release(nodes []int) bool {
+	defer f.turn.take()()
+	staying := without(f.remaining, nodes)
+	if len(staying) == len(f.remaining) {
+		return false
+	}
+	if _, network := f.effect.(*impairment); network {
+		staying = nil // half a partition would be another partition
+	}
+	if !f.off {
+		f.check(f.effect.end(without(f.remaining, staying)))
+	}
+	if f.remaining = staying; len(staying) == 0 {
+		p := f.player
+		p.locked(func() { p.active = slices.DeleteFunc(p.active, func(other *activeFault) bool { return other == f }) })
+		bit, evidence := f.effect.evidence()
+		p.recorder.FaultEnded(f.record, bit, evidence)
+		f.healed.Raise()
+	}
+	return true
+}
+
+func count[N int | int64](n N, noun string) string {
+	if n == 1 {
+		return "1 " + noun
+	}
+	return fmt.Sprintf("%d %ss", n, noun)
+}
+
+func nodeList(nodes []int) string {
+	if len(nodes) == 1 {
+		return fmt.Sprint("node ", nodes[0])
+	}
+	return "nodes " + string(Nodes(slices.Sorted(slices.Values(nodes))...))
+}
+
+func join(parts ...string) string {
+	return strings.Join(slices.DeleteFunc(parts, func(part string) bool { return part == "" }), ", ")
+}
+
+func signed(d time.Duration) string {
+	if d = d.Round(time.Millisecond); d > 0 {
+		return "+" + d.String()
+	}
+	return d.String()
+}
