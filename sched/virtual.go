@@ -116,6 +116,10 @@ func (v *Virtual) unwind() {
 	v.current, v.all, v.idle = nil, nil, nil
 }
 
+// Unwinding reports whether the run is over, so that a task which recovers from
+// panics can tell the one that unwinds it from a real one.
+func (v *Virtual) Unwinding() bool { return v.unwinding }
+
 // Now is the virtual time.
 func (v *Virtual) Now() time.Duration { return v.now }
 
