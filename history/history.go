@@ -5,6 +5,7 @@
 package history
 
 import (
+	"slices"
 	"time"
 
 	"github.com/zabotage/zabotage/zk"
@@ -28,6 +29,8 @@ type History struct {
 	End time.Duration
 	// Complete is false if the harness was interrupted or killed before the run's end.
 	Complete bool
+	// CutAt is the last line of a file that stops without its end record, and otherwise zero.
+	CutAt int
 }
 
 // Header says what was run.
@@ -47,7 +50,11 @@ const (
 	IndependentModes = "independent-watches" // watches of different modes on one path leave each other alone
 	ExistsNeedsRead  = "exists-needs-read"   // exists checks the READ permission
 	EventsCarryZxid  = "event-zxids"         // an event names its change's zxid
+	SkipsACLs        = "skips-acls"          // skipACL is set, so nothing is refused for want of permission
 )
+
+// Claimed reports whether the run holds the server to a claim.
+func (h *Header) Claimed(claim string) bool { return slices.Contains(h.Claims, claim) }
 
 // Workload is one workload of the run. It touches only the tree under Root.
 type Workload struct {

@@ -1,0 +1,166 @@
+package history
+
+import (
+	"bufio"
+	"cmp"
+	"io"
+	"slices"
+	"time"
+
+	"github.com/segmentio/encoding/json"
+
+	"github.com/zabotage/zabotage/zk"
+)
+
+// encoder writes lines and keeps the first error. A nil encoder writes nothing.
+type encoder struct {
+	w    *bufio.Writer
+	line line
+	err  error
+}
+
+func newEncoder(w io.Writer, header Header) *encoder {
+	e := &encoder{w: bufio.NewWriterSize(w, 64<<10)}
+	header.Format = Format
+	e.write(line{Type: lineHeader, Header: &header})
+	return e
+}
+
+func (e *encoder) write(l line) {
+	if e == nil || e.err != nil {
+		return
+	}
+	e.line = l
+	text, err := json.Append(e.w.AvailableBuffer(), &e.line, 0)
+	if err == nil {
+		_, err = e.w.Write(append(text, '\n'))
+	}
+	e.err = err
+}
+
+func (e *encoder) flush() error {
+	if e == nil {
+		return nil
+	}
+	if e.err == nil {
+		e.err = e.w.Flush()
+	}
+	return e.err
+}
+
+func (e *encoder) send(at time.Duration, id, conn int, r *zk.Request) {
+	if e != nil {
+		e.write(line{Type: lineSend, At: at, ID: new(id), Conn: new(conn), message: requestMessage(r)})
+	}
+}
+
+func (e *encoder) reply(at time.Duration, id int, r *zk.Reply) {
+	if e != nil {
+		e.write(line{Type: lineReply, At: at, ID: new(id), message: replyMessage(r)})
+	}
+}
+
+func (e *encoder) event(at time.Duration, conn int, event zk.Event) {
+	if e == nil {
+		return
+	}
+	l := line{Type: lineEvent, At: at, Conn: new(conn), Event: event.Type.String()}
+	l.Path, l.Zxid = event.Path, hex(event.Zxid)
+	if event.State != zk.SyncConnected {
+		l.State = new(event.State)
+	}
+	e.write(l)
+}
+
+// entry is a line still to be written. Lines of one instant go by rank, which
+// puts a thing's start before its end, and then by order.
+type entry struct {
+	at          time.Duration
+	rank, order int
+	kind        string
+	index       int
+}
+
+// Write saves a history in the form that a Recorder streams.
+func Write(w io.Writer, h *History) error {
+	e := newEncoder(w, h.Header)
+	for _, next := range entries(h) {
+		i, l := next.index, line{Type: next.kind, At: next.at}
+		switch next.kind {
+		case lineSend:
+			e.send(next.at, i, h.Ops[i].Conn, &h.Ops[i].Request)
+			continue
+		case lineReply:
+			e.reply(next.at, i, &h.Ops[i].Reply)
+			continue
+		case lineEvent:
+			e.event(next.at, h.Events[i].Conn, h.Events[i].Event)
+			continue
+		case lineConnect:
+			l.Connect = &h.Conns[i]
+		case lineDisconnect:
+			l.Conn = new(i)
+		case lineNote:
+			l.Note = &h.Notes[i]
+		case lineFault:
+			l.Fault = new(h.Faults[i])
+			l.Fault.End = 0
+		case lineFaultEnd:
+			l.ID, l.Fault = new(i), &h.Faults[i]
+		case lineRole:
+			l.Role = &h.Roles[i]
+		case lineIncident:
+			l.Incident = &h.Incidents[i]
+		}
+		e.write(l)
+	}
+	e.write(line{Type: lineEnd, At: h.End, Complete: h.Complete})
+	return e.flush()
+}
+
+// entries puts everything in a history in order of time.
+func entries(h *History) []entry {
+	all := make([]entry, 0, 2*len(h.Ops)+len(h.Events))
+	for i, c := range h.Conns {
+		all = append(all, entry{c.Opened, 0, i, lineConnect, i})
+		if c.Closed != 0 {
+			all = append(all, entry{c.Closed, 3, i, lineDisconnect, i})
+		}
+	}
+	for i := range h.Ops {
+		op := &h.Ops[i]
+		all = append(all, entry{op.Call, 1, i, lineSend, i})
+		if op.Outcome != Unknown {
+			all = append(all, entry{op.Return, 2, op.Seq, lineReply, i})
+		}
+	}
+	for i, event := range h.Events {
+		all = append(all, entry{event.At, 2, event.Seq, lineEvent, i})
+	}
+	for i, f := range h.Faults {
+		all = append(all, entry{f.Start, 4, i, lineFault, i})
+		if f.End != 0 {
+			all = append(all, entry{f.End, 5, i, lineFaultEnd, i})
+		}
+	}
+	all = appendInOrder(all, lineNote, h.Notes, func(n Note) time.Duration { return n.At })
+	all = appendInOrder(all, lineRole, h.Roles, func(r RoleChange) time.Duration { return r.At })
+	all = appendInOrder(all, lineIncident, h.Incidents, func(i Incident) time.Duration { return i.At })
+	if h.Healed != 0 {
+		all = append(all, entry{h.Healed, 7, 0, lineHealed, 0})
+	}
+	slices.SortStableFunc(all, func(a, b entry) int {
+		return cmp.Or(cmp.Compare(a.at, b.at), a.rank-b.rank, a.order-b.order)
+	})
+	return all
+}
+
+// appendInOrder keeps records in their order, though some may be dated earlier than they were recorded.
+func appendInOrder[T any](all []entry, kind string, records []T, at func(T) time.Duration) []entry {
+	var latest time.Duration
+	for i, record := range records {
+		latest = max(latest, at(record))
+		all = append(all, entry{latest, 6, i, kind, i})
+	}
+	return all
+}
