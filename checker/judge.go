@@ -43,7 +43,7 @@ func Rules() []Rule { return nil }
 
 // Visualize writes Porcupine's own page for the operations on one path. It
 // returns ErrNoVisualization unless Porcupine finds them not linearizable.
-func Visualize(w io.Writer, h *history.History, path string) error { return ErrNoVisualization }
+func Visualize(w io.Writer, h *history.History, v Violation) error { return ErrNoVisualization }
 
 // ErrNoVisualization says that Porcupine has no failure to show for a path.
 var ErrNoVisualization = errors.New("no failure that Porcupine can show")

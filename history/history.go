@@ -85,6 +85,8 @@ type Conn struct {
 	Session zk.SessionID `json:"session"`
 	Resumed bool         `json:"resumed,omitempty"`
 	Expired bool         `json:"expired,omitempty"`
+	// WrongPassword marks a resume that was meant to be refused. Expired then says nothing of the session.
+	WrongPassword bool `json:"wrong_password,omitempty"`
 	// Timeout is the one granted, and LastZxid the one that the client sent.
 	Timeout  time.Duration `json:"timeout"`
 	LastZxid zk.Zxid       `json:"last_zxid,omitempty"`

@@ -74,6 +74,9 @@ func (r *Recorder) unlock(at time.Duration) {
 	r.mu.Unlock()
 }
 
+// Now is the time on the history's clock.
+func (r *Recorder) Now() time.Duration { return r.now() }
+
 // Connected records an answered handshake. It sets the ID, which it returns, and Opened.
 func (r *Recorder) Connected(c Conn) (id int) {
 	at := r.lock()
