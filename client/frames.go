@@ -84,6 +84,7 @@ func (c *Client) receive(l *link, frame []byte) error {
 	queue := l.queueFor(xid)
 	call := queue.head
 	if call == nil || call.xid != xid {
+		c.tapOutOfTurn(call, xid, frame)
 		return fmt.Errorf("the server answered request %d out of turn", xid)
 	}
 	request, reply := &call.request, &call.reply
@@ -101,6 +102,16 @@ func (c *Client) receive(l *link, frame []byte) error {
 	c.learn(call)
 	call.finish(nil)
 	return nil
+}
+
+// tapOutOfTurn shows the tap a reply that overtook an earlier one. The caller is never given it.
+func (c *Client) tapOutOfTurn(call *Call, xid int32, frame []byte) {
+	for call != nil && call.xid != xid {
+		call = call.next
+	}
+	if call != nil && c.opts.Tap != nil && wire.DecodeReply(frame, call.request.Op, &call.reply) == nil {
+		c.opts.Tap.Replied(call.tapID, &call.reply)
+	}
 }
 
 // learn updates the session from a reply.

@@ -87,8 +87,9 @@ func (c *Client) Sync(ctx context.Context, path string) error {
 
 // Barrier is a write that changes nothing. Reads after it include everything committed before it,
 // and a write of this session whose outcome was unknown has by then taken effect or never will.
-func (c *Client) Barrier(ctx context.Context) error {
-	reply, err := c.Do(ctx, zk.Request{Op: zk.OpMulti, Ops: []zk.Request{CheckRequest("/", zk.AnyVersion)}}, nil)
+// It checks the node at path, and succeeds whether or not that exists.
+func (c *Client) Barrier(ctx context.Context, path string) error {
+	reply, err := c.Do(ctx, zk.Request{Op: zk.OpMulti, Ops: []zk.Request{CheckRequest(path, zk.AnyVersion)}}, nil)
 	if reply != nil && reply.Err == zk.OK && (errors.Is(err, zk.ErrNoAuth) || errors.Is(err, zk.ErrNoNode)) {
 		return nil // a refused check was committed all the same
 	}

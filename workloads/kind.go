@@ -1,0 +1,150 @@
+// Package workloads is what clients do during a run, and the checks that this calls for.
+//
+// A workload is plain sequential Go that blocks only through package sched, so the same
+// code runs against containers and in the simulator. Its traffic is recorded for it.
+// Register adds a workload from outside this module.
+package workloads
+
+import (
+	"context"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// Spec asks for one workload.
+type Spec struct {
+	Kind string
+	// Clients is how many clients run it. Zero means the kind's default.
+	Clients int
+	// Rate is requests a second for each client. Zero means the kind's default, and Unthrottled no limit.
+	Rate int
+	// Ops, if not zero, stops each client after about that many requests.
+	Ops int
+}
+
+// Unthrottled is the Rate of clients that never pause.
+const Unthrottled = -1
+
+// Kind is a workload that a scenario can name.
+type Kind struct {
+	// Name is lower-case letters, digits and hyphens, and starts with a letter.
+	Name, Description string
+	// Clients and Rate are the defaults for a Spec.
+	Clients, Rate int
+	// ServerReaders adds one client pinned to each server. Worker.Reader tells them from the others.
+	ServerReaders bool
+	// Guarded says that the workload sets ACLs. Each must include AuditorACL.
+	Guarded bool
+	// Prepare, if set, returns the creates to make under the root before any client starts.
+	Prepare func(root string) []zk.Request
+	// New is called once for each use of the kind in a run.
+	New func(Setup) Workload
+	// Checks judge what the built-in checks cannot: what the workload's notes claim.
+	Checks []checker.Check
+}
+
+// Workload is what the clients of one Spec do.
+type Workload interface {
+	// Run is one client's work, and runs beside the others'. Its context ends when the
+	// run does, and the worker's session is closed after it returns.
+	Run(ctx context.Context, w *Worker)
+}
+
+// RunFunc is a Workload whose clients share nothing.
+type RunFunc func(ctx context.Context, w *Worker)
+
+// Run calls f.
+func (f RunFunc) Run(ctx context.Context, w *Worker) { f(ctx, w) }
+
+// Setup is what a workload knows of its run.
+type Setup struct {
+	// Root is the node, already created, under which the workload must stay.
+	Root    string
+	Clients int
+	// Tick is the servers' tickTime. Waits should scale with it.
+	Tick time.Duration
+	// Claims and Lacks are as in Env.
+	Claims []string
+	Lacks  []zk.Op
+}
+
+func (s Setup) has(op zk.Op) bool { return !slices.Contains(s.Lacks, op) }
+
+// stateless is the New of a workload whose clients share nothing.
+func stateless(run RunFunc) func(Setup) Workload { return func(Setup) Workload { return run } }
+
+var registry = struct {
+	sync.Mutex
+	kinds []Kind
+}{kinds: []Kind{
+	registerKind, setKind, watchKind,
+}}
+
+var kindName = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z][a-z0-9]*)*$`)
+
+// Register makes a kind known to scenarios. It panics if the kind is incomplete or its name is taken.
+func Register(kind Kind) {
+	registry.Lock()
+	defer registry.Unlock()
+	switch {
+	case !kindName.MatchString(kind.Name):
+		panic(fmt.Sprintf("workloads: the name %q must be lower-case words joined by hyphens", kind.Name))
+	case kind.New == nil || kind.Clients < 1 || (kind.Rate < 1 && kind.Rate != Unthrottled):
+		panic(fmt.Sprintf("workloads: the kind %q needs New, Clients and Rate", kind.Name))
+	case kind.Name == "zookeeper" || "/"+kind.Name == barrierPath,
+		slices.ContainsFunc(registry.kinds, func(k Kind) bool { return k.Name == kind.Name }):
+		panic(fmt.Sprintf("workloads: the name %q is taken", kind.Name))
+	}
+	registry.kinds = append(registry.kinds, kind)
+}
+
+// Kinds lists the built-in kinds, and then the registered ones.
+func Kinds() []Kind {
+	registry.Lock()
+	defer registry.Unlock()
+	return slices.Clone(registry.kinds)
+}
+
+func lookup(name string) (Kind, error) {
+	var names []string
+	for _, kind := range Kinds() {
+		if kind.Name == name {
+			return kind, nil
+		}
+		names = append(names, kind.Name)
+	}
+	return Kind{}, fmt.Errorf("there is no workload %q; the workloads are %s", name, strings.Join(names, ", "))
+}
+
+// Describe gives each workload its root, for the history's header: /KIND, and /KIND-2 for a second of that kind.
+func Describe(specs []Spec) []history.Workload {
+	described := make([]history.Workload, len(specs))
+	uses := map[string]int{}
+	for i, spec := range specs {
+		described[i] = history.Workload{Kind: spec.Kind, Root: "/" + spec.Kind}
+		if uses[spec.Kind]++; uses[spec.Kind] > 1 {
+			described[i].Root += "-" + strconv.Itoa(uses[spec.Kind])
+		}
+	}
+	return described
+}
+
+// Checks returns the checks that a history's workloads call for, beyond the built-in ones.
+func Checks(h history.Header) []checker.Check {
+	var checks []checker.Check
+	for _, kind := range Kinds() {
+		if slices.ContainsFunc(h.Workloads, func(w history.Workload) bool { return w.Kind == kind.Name }) {
+			checks = append(checks, kind.Checks...)
+		}
+	}
+	return checks
+}

@@ -1,0 +1,143 @@
+package workloads
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/zabotage/zabotage/client"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/sched"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// Env is the world that workloads run in.
+type Env struct {
+	Scheduler sched.Scheduler
+	// Addresses[i] is where node i+1 serves clients.
+	Addresses []string
+	Recorder  *history.Recorder
+	Seed      uint64
+	// Tick is the servers' tickTime.
+	Tick time.Duration
+	// Claims are the extra promises that the run holds the server to, as named in package history.
+	Claims []string
+	// Lacks are the requests that the server does not implement.
+	Lacks []zk.Op
+}
+
+// Running is the clients of one run.
+type Running struct {
+	env Env
+	// work ends when the clients should stop, and life, its parent, when they must.
+	life, work      context.Context
+	abort, stopWork context.CancelFunc
+	workers         *sched.Group
+	lastClientID    atomic.Int64
+	// guardedRoots are those of the workloads that set ACLs.
+	guardedRoots []string
+
+	mu sync.Mutex
+	// lingering is the timeout of each session that may own ephemeral nodes and was not seen to end.
+	lingering map[zk.SessionID]time.Duration
+}
+
+// Start creates the workloads' roots, trying until ctx ends, and starts their clients.
+// They work until Finish or Abort.
+func Start(ctx context.Context, env Env, specs []Spec) (*Running, error) {
+	if env.Scheduler == nil || env.Recorder == nil || len(env.Addresses) == 0 || env.Tick <= 0 {
+		return nil, errors.New("workloads need a Scheduler, a Recorder, Addresses and a Tick")
+	}
+	crews, err := plan(env, specs)
+	if err != nil {
+		return nil, err
+	}
+	r := &Running{env: env, workers: sched.NewGroup(env.Scheduler), lingering: map[zk.SessionID]time.Duration{}}
+	r.life, r.abort = env.Scheduler.WithCancel(context.Background())
+	r.work, r.stopWork = env.Scheduler.WithCancel(r.life)
+	if err := r.prepare(ctx, crews); err != nil {
+		r.abort()
+		return nil, fmt.Errorf("create the workloads' roots: %w", err)
+	}
+	for _, crew := range crews {
+		if crew.kind.Guarded {
+			r.guardedRoots = append(r.guardedRoots, crew.setup.Root)
+		}
+		crew.start(r)
+	}
+	return r, nil
+}
+
+func plan(env Env, specs []Spec) ([]*crew, error) {
+	var crews []*crew
+	for i, described := range Describe(specs) {
+		spec := specs[i]
+		kind, err := lookup(spec.Kind)
+		if err != nil {
+			return nil, err
+		}
+		if spec.Clients < 0 || spec.Rate < Unthrottled || spec.Ops < 0 {
+			return nil, fmt.Errorf("workload %s: its clients, rate and ops cannot be negative", spec.Kind)
+		}
+		spec.Clients, spec.Rate = cmp.Or(spec.Clients, kind.Clients), cmp.Or(spec.Rate, kind.Rate)
+		setup := Setup{Root: described.Root, Clients: spec.Clients, Tick: env.Tick, Claims: env.Claims, Lacks: env.Lacks}
+		crews = append(crews, &crew{index: i, kind: kind, spec: spec, setup: setup})
+	}
+	return crews, nil
+}
+
+// prepare creates the nodes that clients expect to find.
+func (r *Running) prepare(ctx context.Context, crews []*crew) error {
+	w := r.harnessWorker("prepare", 0, false)
+	defer w.detach()
+	creates := []zk.Request{client.CreateRequest(barrierPath, nil, client.CreateOptions{})}
+	for _, crew := range crews {
+		creates = append(creates, client.CreateRequest(crew.setup.Root, nil, client.CreateOptions{}))
+		if crew.kind.Prepare != nil {
+			creates = append(creates, crew.kind.Prepare(crew.setup.Root)...)
+		}
+	}
+	for _, create := range creates {
+		if err := w.ensure(ctx, create); err != nil {
+			return err
+		}
+	}
+	w.closeSession(ctx)
+	return nil
+}
+
+// Finish is called once the faults are healed. It lets the clients settle and close their
+// sessions, and then reads the whole tree back from every server. It keeps trying until ctx ends.
+func (r *Running) Finish(ctx context.Context) error {
+	defer r.Abort()
+	r.stopWork()
+	if err := r.workers.Wait(ctx); err != nil {
+		return fmt.Errorf("wait for the clients to close their sessions: %w", err)
+	}
+	if err := r.env.Scheduler.Sleep(ctx, r.timeToExpire()); err != nil {
+		return fmt.Errorf("wait for abandoned sessions to expire: %w", err)
+	}
+	return r.readBack(ctx)
+}
+
+// Abort stops every client where it stands. Nothing is recorded after it returns.
+func (r *Running) Abort() {
+	r.abort()
+	_ = r.workers.Wait(context.Background()) // that context never ends
+}
+
+// timeToExpire is how long a healthy ensemble may take to end the sessions that were left open.
+func (r *Running) timeToExpire() time.Duration {
+	const slackTicks = 5
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var longest time.Duration
+	for _, timeout := range r.lingering {
+		longest = max(longest, timeout+slackTicks*r.env.Tick)
+	}
+	return longest
+}
