@@ -45,7 +45,7 @@ func (p *Pending) Prepare(dst []byte, zxid zk.Zxid, now int64, c Caller, r *zk.R
 
 func (p *Pending) multi(dst []byte, c Caller, ops []zk.Request) ([]byte, zk.Code) {
 	for i := range ops {
-		if op := ops[i].Op; !op.IsCreate() && op != zk.OpDelete && op != zk.OpSetData && op != zk.OpCheck {
+		if !allowedInMulti(&ops[i]) {
 			return dst, zk.ErrMarshalling
 		}
 	}
@@ -63,6 +63,10 @@ func (p *Pending) multi(dst []byte, c Caller, ops []zk.Request) ([]byte, zk.Code
 		}
 	}
 	return txn, zk.OK
+}
+
+func allowedInMulti(r *zk.Request) bool {
+	return r.Op.IsCreate() && validMode(r.Mode) || r.Op == zk.OpDelete || r.Op == zk.OpSetData || r.Op == zk.OpCheck
 }
 
 func appendFailure(dst []byte, steps, culprit int, code zk.Code) []byte {
@@ -107,6 +111,10 @@ func (p *Pending) access(c Caller, path string, perms zk.Perm) (shadow, zk.Code)
 
 func matches(wanted, version int32) bool { return wanted == zk.AnyVersion || wanted == version }
 
+func validMode(mode zk.CreateMode) bool {
+	return mode >= zk.Persistent && mode <= zk.PersistentSequentialTTL
+}
+
 func hasTTL(mode zk.CreateMode) bool {
 	return mode == zk.PersistentTTL || mode == zk.PersistentSequentialTTL
 }
@@ -126,7 +134,7 @@ func (p *Pending) createOp(r *zk.Request) zk.Op {
 
 func (p *Pending) checkMode(op zk.Op, r *zk.Request) zk.Code {
 	switch {
-	case r.Mode < zk.Persistent || r.Mode > zk.PersistentSequentialTTL:
+	case !validMode(r.Mode):
 		return zk.ErrBadArguments
 	case hasTTL(r.Mode) && !p.store.options.ExtendedTypes:
 		return zk.ErrUnimplemented
