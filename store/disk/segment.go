@@ -1,0 +1,86 @@
+package disk
+
+import (
+	"path"
+
+	"github.com/zabotage/zabotage/zk"
+)
+
+// segment is the log file being appended to.
+type segment struct {
+	name   logName
+	file   File
+	marker uint64
+	// size is the end of the last frame written, and synced how much of that is durable.
+	size, synced int64
+	// unsynced is set while entries written are not durable, and unrecorded while no frame says that they are.
+	unsynced, unrecorded bool
+	// buffer is empty, or the next frame with its header still blank.
+	buffer []byte
+	// previous is the zxid before the first in buffer.
+	previous zk.Zxid
+}
+
+// logHeader is what a log file says of itself.
+type logHeader struct {
+	name   logName
+	marker uint64
+	// earlierSize is where the file before this one ends.
+	earlierSize int64
+}
+
+func (h logHeader) encode() []byte {
+	return encodeHeader(logMagic, uint64(h.name.generation), uint64(h.name.serial), uint64(h.name.after), h.marker, uint64(h.earlierSize))
+}
+
+func (o *Options) createSegment(name logName, earlierSize int64) (*segment, error) {
+	// The marker differs between files, and with a salt of zero it is still unlike a hole.
+	marker := o.Salt ^ (uint64(name.generation)<<32|uint64(name.serial)+1)*0x9e3779b97f4a7c15
+	file := path.Join(o.LogDir, name.String())
+	if err := publishBytes(o.FS, file, logHeader{name, marker, earlierSize}.encode()); err != nil {
+		return nil, err
+	}
+	f, err := o.FS.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	return &segment{name: name, file: f, marker: marker, size: logHeaderSize, synced: logHeaderSize}, nil
+}
+
+// begin starts a frame that follows previous, unless one is started.
+func (s *segment) begin(previous zk.Zxid) {
+	if len(s.buffer) == 0 {
+		s.buffer, s.previous = append(s.buffer, make([]byte, frameHeaderSize)...), previous
+	}
+}
+
+// write writes the frame that was started, if any.
+func (s *segment) write(committed zk.Zxid, continued bool) error {
+	if len(s.buffer) == 0 {
+		return nil
+	}
+	body := s.buffer[frameHeaderSize:]
+	f := frame{
+		offset: s.size, synced: s.synced, previous: s.previous, committed: committed,
+		length: uint32(len(body)), sum: checksum(body), continued: continued,
+	}
+	f.put(s.buffer, s.marker)
+	if _, err := s.file.WriteAt(s.buffer, s.size); err != nil {
+		return err
+	}
+	s.size += int64(len(s.buffer))
+	s.unsynced, s.unrecorded = s.unsynced || len(body) > 0, false
+	s.buffer = s.buffer[:0]
+	return nil
+}
+
+func (s *segment) sync() error {
+	if s.synced == s.size {
+		return nil
+	}
+	if err := s.file.Sync(); err != nil {
+		return err
+	}
+	s.synced, s.unsynced, s.unrecorded = s.size, false, s.unrecorded || s.unsynced
+	return nil
+}
