@@ -1,0 +1,279 @@
+package zab
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/zk"
+)
+
+// Node is one member of an ensemble.
+type Node struct {
+	config Config
+	host   Host
+	now    time.Duration
+	voter  bool
+	quorum int
+	peers  []*peer // by id
+
+	// The epochs and the log run ahead of the disk by the writes in queue. A node
+	// neither votes nor follows until that is empty, so what it then says is on disk.
+	acceptedEpoch, currentEpoch zk.Epoch
+	log                         recentLog
+	queue                       []queuedWrite
+	durable                     zk.Zxid
+	// Applied never passes committed or durable.
+	committed, applied zk.Zxid
+	// diverged is set when the log cannot be cut back to the leader's.
+	diverged bool
+
+	// At most one of these is set. With neither, the node is looking.
+	leading   *leadership
+	following *followership
+	serving   bool
+
+	vote          int
+	viable        bool
+	attempts      uint64
+	shyUntil      time.Duration
+	announced     status
+	nextHeartbeat time.Duration
+	outgoing      Message
+}
+
+// peer is another member, and the link to it.
+type peer struct {
+	id     int
+	voter  bool
+	linked bool
+	heard  time.Duration
+	status status
+	// learner is set while this node leads and the peer follows it.
+	learner *learner
+}
+
+type queuedWrite struct {
+	at time.Duration
+	// last is where the log ends once the write is durable.
+	last zk.Zxid
+	// then is dropped when the role that asked for it ends.
+	then func()
+}
+
+// New returns a node that is looking for a leader, with every link down.
+func New(config Config, recovered Recovered, host Host, now time.Duration) *Node {
+	n := &Node{
+		config: config, host: host, now: now,
+		voter: slices.Contains(config.Voters, config.ID), quorum: len(config.Voters)/2 + 1,
+		acceptedEpoch: recovered.AcceptedEpoch, currentEpoch: recovered.CurrentEpoch,
+		committed: recovered.Applied, applied: recovered.Applied,
+	}
+	n.log.reset(recovered.Base)
+	for _, proposal := range recovered.Log {
+		n.log.add(proposal)
+	}
+	n.durable = n.log.last()
+	for _, id := range slices.Sorted(slices.Values(slices.Concat(config.Voters, config.Observers))) {
+		if id != config.ID {
+			n.peers = append(n.peers, &peer{id: id, voter: slices.Contains(config.Voters, id)})
+		}
+	}
+	host.Reached(StepElection, 0)
+	return n
+}
+
+// Advance sets the monotonic clock for the events that follow.
+func (n *Node) Advance(now time.Duration) { n.now = now }
+
+// LinkUp reports a new link to a peer.
+func (n *Node) LinkUp(id int) {
+	if p := n.peer(id); p != nil {
+		n.unlink(p)
+		p.linked, p.heard = true, n.now
+		n.send(p, n.status().message())
+	}
+}
+
+// LinkDown reports that a link has ended.
+func (n *Node) LinkDown(id int) {
+	if p := n.peer(id); p != nil {
+		n.unlink(p)
+	}
+}
+
+// Receive takes a peer's next message. The node keeps its proposals' payloads.
+func (n *Node) Receive(id int, m *Message) {
+	p := n.peer(id)
+	if p == nil || !p.linked {
+		return
+	}
+	p.heard = n.now
+	var err error
+	switch {
+	case m.kind == kindStatus:
+		p.status = statusOf(m)
+	case m.kind == kindFollowerInfo:
+		n.admit(p, m)
+	case m.kind < kindLeaderInfo:
+		if p.learner != nil && p.learner.attempt == m.attempt {
+			err = n.fromLearner(p, m)
+		}
+	case n.following != nil && n.following.leader == p && n.following.attempt == m.attempt:
+		err = n.fromLeader(m)
+	}
+	if err != nil {
+		n.disconnect(p, err.Error())
+	}
+}
+
+// Stored reports that the oldest count writes are durable.
+func (n *Node) Stored(count int) {
+	for range count {
+		write := n.queue[0]
+		n.queue = n.queue[1:]
+		n.durable = write.last
+		if write.then != nil {
+			write.then()
+		}
+	}
+	if n.leading != nil {
+		n.advanceCommit()
+	}
+	n.applyCommitted()
+}
+
+// Flush acts on the events so far and on the time. It returns when it must be called again.
+func (n *Node) Flush() time.Duration {
+	heartbeat := n.now >= n.nextHeartbeat
+	if heartbeat {
+		n.nextHeartbeat = n.now + n.config.Heartbeat
+		n.checkTimeouts()
+	}
+	if n.leading != nil {
+		n.flushLeader()
+	}
+	if n.leading == nil && n.following == nil {
+		n.elect()
+	}
+	if n.following != nil {
+		n.flushFollower()
+	}
+	n.announce(heartbeat)
+	n.trimLog()
+	return n.nextHeartbeat
+}
+
+// Tell sends an opaque payload, in order with the broadcast: from a learner that
+// serves to its leader, or from a leader to a learner. Otherwise it is dropped.
+func (n *Node) Tell(id int, payload []byte) {
+	switch p := n.peer(id); {
+	case p == nil || !n.serving:
+	case p.learner != nil:
+		n.sendLearner(p, Message{kind: kindNotice, data: payload})
+	case n.following != nil && n.following.leader == p:
+		n.sendLeader(Message{kind: kindRequest, data: payload})
+	}
+}
+
+// Last is the zxid at the end of the log, committed or not.
+func (n *Node) Last() zk.Zxid { return n.log.last() }
+
+// Committed is the last zxid that the node knows to be committed.
+func (n *Node) Committed() zk.Zxid { return n.committed }
+
+func (n *Node) peer(id int) *peer {
+	for _, p := range n.peers {
+		if p.id == id {
+			return p
+		}
+	}
+	return nil
+}
+
+func (n *Node) send(p *peer, m Message) {
+	if p.linked {
+		n.outgoing = m // keeps the message off the heap
+		n.host.Send(p.id, &n.outgoing)
+	}
+}
+
+func (n *Node) store(write Write, then func()) {
+	n.queue = append(n.queue, queuedWrite{at: n.now, last: n.log.last(), then: then})
+	n.host.Store(write)
+}
+
+func (n *Node) applyCommitted() {
+	limit := min(n.committed, n.durable)
+	if n.applied >= limit {
+		return
+	}
+	for _, proposal := range n.log.after(n.applied) {
+		if proposal.Zxid > limit {
+			break
+		}
+		n.applied = proposal.Zxid
+		n.host.Apply(proposal)
+	}
+}
+
+func (n *Node) checkTimeouts() {
+	for _, p := range n.peers {
+		if p.linked && n.now-p.heard > n.config.SyncTimeout {
+			n.disconnect(p, "silent for too long")
+		}
+	}
+	// A node whose disk hangs would hold its clients, or a whole ensemble, for ever.
+	diskHung := len(n.queue) > 0 && n.now-n.queue[0].at > n.config.InitTimeout && n.quorum > 1
+	switch {
+	case n.leading == nil && n.following == nil:
+	case diskHung, !n.serving && n.now > n.deadline():
+		n.look()
+	case n.leading != nil:
+		n.dismissLaggards()
+	}
+}
+
+// deadline is when a node that does not serve yet gives up its role.
+func (n *Node) deadline() time.Duration {
+	if n.leading != nil {
+		return n.leading.deadline
+	}
+	return n.following.deadline
+}
+
+func (n *Node) disconnect(p *peer, reason string) {
+	n.unlink(p)
+	n.host.Disconnect(p.id, reason)
+}
+
+func (n *Node) unlink(p *peer) {
+	p.linked, p.status, p.learner = false, status{}, nil
+	if n.following != nil && n.following.leader == p {
+		n.look()
+	}
+}
+
+// look ends the node's role.
+func (n *Node) look() {
+	if n.leading != nil {
+		n.storeProposed()
+		for _, p := range n.peers {
+			n.dismiss(p)
+		}
+	} else {
+		n.sendLeader(Message{kind: kindLeave})
+		if !n.serving && n.following.phase > awaitingSync {
+			n.host.Reached(StepSyncBroken, n.following.leader.id)
+		}
+	}
+	n.leading, n.following, n.vote, n.viable = nil, nil, 0, false
+	n.committed = n.applied
+	for i := range n.queue {
+		n.queue[i].then = nil
+	}
+	if n.serving {
+		n.serving = false
+		n.host.Suspend()
+	}
+	n.host.Reached(StepElection, 0)
+}
