@@ -1,0 +1,80 @@
+package server
+
+import (
+	"time"
+
+	"github.com/zabotage/zabotage/store"
+)
+
+// Config is what a node needs of zoo.cfg. Start from Defaults.
+type Config struct {
+	// ID is myid. Voters and Observers together list every server, this one
+	// included; a standalone server is the only voter.
+	ID                int
+	Voters, Observers []int
+
+	DataDir, LogDir string
+
+	Tick time.Duration
+	// InitLimit and SyncLimit are in ticks: for catching up, and for silence.
+	InitLimit, SyncLimit int
+	// Zero session timeouts mean 2 and 20 ticks.
+	MinSessionTimeout, MaxSessionTimeout time.Duration
+
+	// SnapCount and SnapBytes are how much log calls for a snapshot.
+	SnapCount int
+	SnapBytes int64
+	// RetainSnapshots is how many snapshots a purge keeps. Zero never purges.
+	RetainSnapshots int
+	// SegmentBytes is the size at which a log file is rolled. Zero leaves it to package disk.
+	SegmentBytes int64
+	// NoSync is forceSync=no.
+	NoSync bool
+	// RecentCount and RecentBytes bound the applied log that stays in memory.
+	// A follower further behind gets a snapshot.
+	RecentCount, RecentBytes int
+	// ChunkBytes is the size of the messages that carry proposals or a snapshot.
+	ChunkBytes int
+	// InitialCounter presets each epoch's zxid counter, so that tests can reach its end.
+	InitialCounter uint32
+
+	// MaxFrame is jute.maxbuffer: the longest request.
+	MaxFrame int
+	// OutstandingLimit is how many writes this node has in flight before its clients must wait.
+	OutstandingLimit int
+	// ReapInterval is how often the leader looks for spent container and TTL nodes.
+	ReapInterval time.Duration
+	// SuperDigest is the digest identity that passes every ACL.
+	SuperDigest string
+	// RequiredSchemes, if any, are the schemes of which a connection must prove one before any request.
+	RequiredSchemes []string
+
+	Store store.Options
+}
+
+// Defaults returns a standalone server's configuration, without its directories.
+func Defaults() Config {
+	return Config{
+		ID: 1, Voters: []int{1},
+		Tick: 3 * time.Second, InitLimit: 10, SyncLimit: 5,
+		SnapCount: 100_000, SnapBytes: 4 << 30,
+		RecentCount: 50_000, RecentBytes: 8 << 20, ChunkBytes: 256 << 10,
+		MaxFrame: 0xfffff, OutstandingLimit: 1000, ReapInterval: time.Minute,
+	}
+}
+
+// SessionTimeouts returns the least and the greatest timeout that a session can have.
+func (c *Config) SessionTimeouts() (least, greatest time.Duration) {
+	least, greatest = c.MinSessionTimeout, c.MaxSessionTimeout
+	if least == 0 {
+		least = 2 * c.Tick
+	}
+	if greatest == 0 {
+		greatest = 20 * c.Tick
+	}
+	return least, greatest
+}
+
+// MaxPeerFrame is the longest frame that one node sends another. A transaction
+// can outgrow its request, as when an ACL stands for many identities.
+func (c *Config) MaxPeerFrame() int { return c.ChunkBytes + 64*c.MaxFrame }

@@ -1,0 +1,120 @@
+package server
+
+import (
+	"encoding/binary"
+	"time"
+
+	"github.com/zabotage/zabotage/zk"
+)
+
+type errandKind uint8
+
+// The numbers are part of the format between peers.
+const (
+	// To the leader.
+	errandWrite  errandKind = iota + 1 // credentials are the caller's identities, and body the request
+	errandOpen                         // credentials are the session's secret
+	errandResume                       // likewise
+	errandSync
+	errandTouch
+
+	// From the leader.
+	errandBarrier // the connection's oldest sync or resume is done once zxid is applied
+	errandEvict   // the connection may not act for its session
+)
+
+// errand is a message between the server that has a client and the leader, which may be that same server.
+type errand struct {
+	kind              errandKind
+	conn              ConnID
+	session           zk.SessionID
+	timeout           time.Duration
+	zxid              zk.Zxid
+	credentials, body []byte
+}
+
+func (e *errand) encode(dst []byte) []byte {
+	for _, number := range [...]uint64{uint64(e.kind), uint64(e.conn), uint64(e.session), uint64(e.timeout), uint64(e.zxid)} {
+		dst = binary.AppendUvarint(dst, number)
+	}
+	return appendField(appendField(dst, e.credentials), e.body)
+}
+
+func appendField[T string | []byte](dst []byte, field T) []byte {
+	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
+}
+
+// fields reads numbers and byte strings. After an error it gives zeros.
+type fields struct {
+	rest   []byte
+	broken bool
+}
+
+func (f *fields) number() uint64 {
+	value, size := binary.Uvarint(f.rest)
+	if size <= 0 {
+		f.rest, f.broken = nil, true
+		return 0
+	}
+	f.rest = f.rest[size:]
+	return value
+}
+
+func (f *fields) bytes() []byte {
+	size := f.number()
+	if size > uint64(len(f.rest)) {
+		f.rest, f.broken = nil, true
+		return nil
+	}
+	field := f.rest[:size]
+	f.rest = f.rest[size:]
+	return field
+}
+
+func (f *fields) errand() errand {
+	return errand{
+		kind: errandKind(f.number()), conn: ConnID(f.number()), session: zk.SessionID(f.number()),
+		timeout: time.Duration(f.number()), zxid: zk.Zxid(f.number()), credentials: f.bytes(), body: f.bytes(),
+	}
+}
+
+func (n *Node) toLeader(e *errand) {
+	if n.sequencer != nil {
+		n.sequencer.take(n.config.ID, e)
+		return
+	}
+	n.errands = e.encode(n.errands)
+	if len(n.errands) >= n.config.ChunkBytes {
+		n.sendErrands()
+	}
+}
+
+func (n *Node) sendErrands() {
+	if len(n.errands) > 0 {
+		n.zab.Tell(n.leaderID, n.errands)
+		n.errands = n.errands[:0]
+	}
+}
+
+func (n *Node) takeErrands(peer int, payload []byte) {
+	for batch := (fields{rest: payload}); len(batch.rest) > 0 && !n.failed; {
+		switch e := batch.errand(); {
+		case batch.broken:
+			n.env.Log.Error("ignored a malformed message from a peer", "peer", peer)
+		case n.sequencer != nil:
+			n.sequencer.take(peer, &e)
+		default:
+			n.fromLeader(&e)
+		}
+	}
+}
+
+func (n *Node) fromLeader(e *errand) {
+	switch c := n.conns[e.conn]; {
+	case c == nil:
+	case e.kind == errandBarrier:
+		n.barriers = append(n.barriers, barrier{conn: c, zxid: e.zxid})
+	case e.kind == errandEvict:
+		n.closeConn(c)
+	}
+}

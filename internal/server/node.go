@@ -1,0 +1,178 @@
+package server
+
+import (
+	"encoding/binary"
+	"fmt"
+	"io"
+	"log/slog"
+	"time"
+
+	"github.com/zabotage/zabotage/store"
+	"github.com/zabotage/zabotage/watch"
+	"github.com/zabotage/zabotage/zab"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// Node is one server.
+type Node struct {
+	config Config
+	env    Environment
+	now    Time
+	failed bool
+
+	zab     *zab.Node
+	tree    *store.Store
+	watches *watch.Table
+	storage storage
+
+	// leaderID is zero unless the node serves, and sequencer is nil unless it also leads.
+	leaderID  int
+	epoch     zk.Epoch
+	sequencer *sequencer
+
+	conns     map[ConnID]*conn
+	bySession map[zk.SessionID]*conn
+	// ready connections may be able to go on, and throttled ones wait for writes in flight to finish.
+	ready, throttled              []*conn
+	outstanding, outstandingBytes int
+	// barriers are confirmed by the leader, and wait to be applied here.
+	barriers []barrier
+	// touched are the sessions heard from since the last sweep.
+	touched   []zk.SessionID
+	nextSweep time.Duration
+	// errands are the messages for the leader that this turn has made.
+	errands []byte
+	traffic Traffic
+
+	// Scratch space, which saves allocating for each request.
+	frame    []byte
+	incoming zab.Message
+	request  zk.Request
+	reply    zk.Reply
+	result   store.Result
+	watchers []watch.Watcher
+}
+
+// Open recovers a node from its data directory, and starts it looking for a leader.
+func Open(config Config, env Environment, now Time) (*Node, error) {
+	n := &Node{
+		config: config, env: env, now: now,
+		tree: store.New(config.Store), watches: watch.NewTable(),
+		conns: map[ConnID]*conn{}, bySession: map[zk.SessionID]*conn{},
+	}
+	recovered, err := n.recoverFromDisk()
+	if err != nil {
+		return nil, err
+	}
+	n.zab = zab.New(zab.Config{
+		ID: config.ID, Voters: config.Voters, Observers: config.Observers,
+		Heartbeat:   n.heartbeat(),
+		SyncTimeout: time.Duration(config.SyncLimit) * config.Tick,
+		InitTimeout: time.Duration(config.InitLimit) * config.Tick,
+		RecentCount: config.RecentCount, RecentBytes: config.RecentBytes,
+		ChunkBytes: config.ChunkBytes, InitialCounter: config.InitialCounter,
+	}, recovered, (*replica)(n), now.Monotonic)
+	return n, nil
+}
+
+// Advance begins a turn.
+func (n *Node) Advance(now Time) {
+	n.now = now
+	n.zab.Advance(now.Monotonic)
+}
+
+// PeerUp reports a new link.
+func (n *Node) PeerUp(peer int) { n.zab.LinkUp(peer) }
+
+// PeerDown reports a link's end.
+func (n *Node) PeerDown(peer int) { n.zab.LinkDown(peer) }
+
+// PeerFrame takes a frame from a link.
+func (n *Node) PeerFrame(peer int, frame []byte) {
+	if n.failed {
+		return
+	}
+	if err := n.incoming.Decode(frame); err != nil {
+		n.zab.LinkDown(peer)
+		(*replica)(n).Disconnect(peer, err.Error())
+		return
+	}
+	n.zab.Receive(peer, &n.incoming)
+}
+
+// Flush ends a turn, and returns the monotonic time by which the next must start.
+func (n *Node) Flush() time.Duration {
+	if n.failed {
+		return n.now.Monotonic + n.config.Tick
+	}
+	if n.now.Monotonic >= n.nextSweep {
+		n.sweep()
+	}
+	// With one voter a barrier is confirmed at once, and may let more requests go on.
+	for again := true; again; {
+		n.runReady()
+		if n.sequencer != nil {
+			n.sequencer.releaseBarriers()
+		}
+		n.passBarriers()
+		again = len(n.ready) > 0
+	}
+	n.sendErrands()
+	wake := n.zab.Flush()
+	n.startLogJob()
+	return min(wake, n.nextSweep)
+}
+
+// Close releases the data directory. No job may be running.
+func (n *Node) Close() error { return n.storage.disk.Close() }
+
+func (n *Node) heartbeat() time.Duration { return max(n.config.Tick/2, time.Millisecond) }
+
+func (n *Node) serving() bool { return n.leaderID != 0 }
+
+// sweep does what is due twice a tick.
+func (n *Node) sweep() {
+	late := n.now.Monotonic-n.nextSweep > n.heartbeat()
+	n.nextSweep = n.now.Monotonic + n.heartbeat()
+	for _, session := range n.touched {
+		n.toLeader(&errand{kind: errandTouch, session: session})
+	}
+	n.touched = n.touched[:0]
+	n.closeSilentConns()
+	if n.sequencer != nil {
+		n.sequencer.sweep(late)
+	}
+}
+
+func (n *Node) fail(err error) {
+	if !n.failed {
+		n.failed = true
+		n.env.Driver.Fail(err)
+	}
+}
+
+// reach counts a mark, and note also logs it.
+func (n *Node) reach(mark Mark) {
+	if n.env.Observer != nil {
+		n.env.Observer.Reached(mark)
+	}
+}
+
+func (n *Node) note(mark Mark, attributes ...any) {
+	n.env.Log.Info(string(mark), attributes...)
+	n.reach(mark)
+}
+
+func zxidAttr(key string, zxid zk.Zxid) slog.Attr { return slog.String(key, zxid.String()) }
+
+func (n *Node) fillRandom(bytes []byte) {
+	if _, err := io.ReadFull(n.env.Entropy, bytes); err != nil {
+		panic(fmt.Sprintf("server: no entropy: %v", err))
+	}
+}
+
+func (n *Node) random() uint64 {
+	var bytes [8]byte
+	n.fillRandom(bytes[:])
+	return binary.BigEndian.Uint64(bytes[:])
+}

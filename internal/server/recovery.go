@@ -1,0 +1,95 @@
+package server
+
+import (
+	"fmt"
+	"io"
+
+	"github.com/zabotage/zabotage/store"
+	"github.com/zabotage/zabotage/store/disk"
+	"github.com/zabotage/zabotage/zab"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// recovery rebuilds a node from its disk. It applies only what is known to be
+// committed: the end of a log may yet be truncated.
+type recovery struct {
+	node *Node
+	base zk.Zxid
+	// The first applied proposals of log are in the tree, and hold appliedBytes.
+	log                   []zk.Proposal
+	applied, appliedBytes int
+}
+
+func (n *Node) recoverFromDisk() (zab.Recovered, error) {
+	r := &recovery{node: n}
+	opened, state, err := disk.Open(disk.Options{
+		FS: n.env.FS, DataDir: n.config.DataDir, LogDir: n.config.LogDir, NoSync: n.config.NoSync,
+		SegmentBytes: n.config.SegmentBytes, RetainSnapshots: n.config.RetainSnapshots,
+	}, r)
+	if err != nil {
+		return zab.Recovered{}, err
+	}
+	n.storage.disk = opened
+	n.planSnapshot()
+	if state.TornTail {
+		n.note(MarkTornTail, zxidAttr("after", state.Last))
+	}
+	n.note(MarkRecovered, zxidAttr("last", state.Last), zxidAttr("applied", n.tree.Zxid()),
+		"acceptedEpoch", state.AcceptedEpoch, "currentEpoch", state.CurrentEpoch)
+	return zab.Recovered{
+		AcceptedEpoch: state.AcceptedEpoch, CurrentEpoch: state.CurrentEpoch,
+		Base: r.base, Log: r.log, Applied: n.tree.Zxid(),
+	}, nil
+}
+
+func (r *recovery) Restore(zxid zk.Zxid, snapshot io.Reader) error {
+	loading := r.node.newRestorer()
+	if _, err := io.Copy(loading, snapshot); err != nil {
+		return err
+	}
+	r.base = zxid
+	return loading.Finish(zxid)
+}
+
+func (r *recovery) Replay(proposal zk.Proposal) error {
+	r.log = append(r.log, proposal)
+	return nil
+}
+
+func (r *recovery) Committed(zxid zk.Zxid) error {
+	for ; r.applied < len(r.log) && r.log[r.applied].Zxid <= zxid; r.applied++ {
+		if _, err := r.node.applyToTree(r.log[r.applied]); err != nil {
+			return err
+		}
+		r.appliedBytes += len(r.log[r.applied].Payload)
+	}
+	for r.applied > r.node.config.RecentCount || r.appliedBytes > r.node.config.RecentBytes {
+		r.base = r.log[0].Zxid
+		r.appliedBytes -= len(r.log[0].Payload)
+		r.log[0] = zk.Proposal{}
+		r.log = r.log[1:]
+		r.applied--
+	}
+	return nil
+}
+
+// restorer loads a snapshot, from the disk or from the leader.
+type restorer struct {
+	*store.Loader
+	node *Node
+}
+
+func (n *Node) newRestorer() restorer { return restorer{store.NewLoader(n.config.Store), n} }
+
+func (r restorer) Finish(zxid zk.Zxid) error {
+	tree, err := r.Loader.Finish()
+	if err != nil {
+		return err
+	}
+	if tree.Zxid() != zxid {
+		return fmt.Errorf("snapshot labelled %v holds the state at %v", zxid, tree.Zxid())
+	}
+	r.node.tree = tree
+	r.node.storage.loggedCount, r.node.storage.loggedBytes = 0, 0
+	return nil
+}

@@ -1,0 +1,184 @@
+package server
+
+import (
+	"bytes"
+	"time"
+
+	"github.com/zabotage/zabotage/internal/wire"
+	"github.com/zabotage/zabotage/store"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// sequencer is the leader's part: it turns requests into transactions, and
+// keeps the sessions' timers. It is dropped with the leadership.
+type sequencer struct {
+	node    *Node
+	pending *store.Pending
+	// leases has each session whose close is not yet proposed.
+	leases map[zk.SessionID]*lease
+	// unconfirmed barriers wait for a quorum to say that this is still the leader.
+	unconfirmed []unconfirmedBarrier
+
+	sweepSkipped bool
+	nextReap     time.Duration
+	lastExpiry   zk.Zxid
+
+	// Sizes of proposals, for operators.
+	lastSize, minSize, maxSize int
+
+	payload, notice []byte
+	request         zk.Request
+}
+
+type unconfirmedBarrier struct {
+	origin origin
+	round  uint64
+	zxid   zk.Zxid
+}
+
+func newSequencer(n *Node) *sequencer {
+	s := &sequencer{
+		node: n, pending: n.tree.NewPending(), leases: map[zk.SessionID]*lease{},
+		nextReap: n.now.Monotonic + n.config.ReapInterval, lastSize: -1, minSize: -1, maxSize: -1,
+	}
+	// Nobody could renew a session during the election, so each gets its whole timeout again.
+	for _, session := range n.tree.Sessions() {
+		s.grant(session, origin{})
+	}
+	return s
+}
+
+func (s *sequencer) take(server int, e *errand) {
+	from := origin{server: server, conn: e.conn}
+	switch e.kind {
+	case errandWrite:
+		s.write(from, e)
+	case errandOpen:
+		s.open(from, e)
+	case errandResume:
+		s.resume(from, e)
+	case errandSync:
+		s.confirm(from, s.node.zab.Committed())
+	case errandTouch:
+		if l := s.leases[e.session]; l != nil {
+			s.renew(l)
+		}
+	}
+}
+
+// begin starts the next proposal's payload. When the counter is spent it is
+// false, and the request can be forgotten: an election will close its connection.
+func (s *sequencer) begin(from origin) (zk.Zxid, bool) {
+	s.payload = from.encode(s.payload[:0])
+	return s.node.zab.NextZxid()
+}
+
+func (s *sequencer) propose(payload []byte) {
+	s.payload = payload
+	s.lastSize, s.maxSize = len(payload), max(s.maxSize, len(payload))
+	if s.minSize < 0 || len(payload) < s.minSize {
+		s.minSize = len(payload)
+	}
+	s.node.zab.Propose(bytes.Clone(payload))
+}
+
+func (s *sequencer) write(from origin, e *errand) {
+	caller := store.Caller{Session: e.session}
+	l := s.leases[e.session]
+	switch {
+	case l == nil:
+		s.node.reach(MarkWriteAfterClose)
+	case l.owner != from:
+		s.node.reach(MarkSessionMoved)
+		s.answer(from, errandEvict, 0)
+		return
+	default:
+		s.renew(l)
+		caller.Identities = l.identitiesFrom(e.credentials)
+	}
+	zxid, ok := s.begin(from)
+	if !ok {
+		return
+	}
+	_, op, _ := wire.RequestHeader(e.body)
+	if code := s.decode(op, e); code != zk.OK {
+		s.propose(s.pending.Refuse(s.payload, e.session, op, code))
+		return
+	}
+	s.propose(s.pending.Prepare(s.payload, zxid, s.node.now.WallMillis, caller, &s.request))
+	if op == zk.OpCloseSession {
+		delete(s.leases, e.session)
+	}
+}
+
+// decode fills s.request, unless the request is refused whatever the tree holds.
+func (s *sequencer) decode(op zk.Op, e *errand) zk.Code {
+	if op == zk.OpReconfig {
+		return zk.ErrReconfigDisabled
+	}
+	if code := wire.DecodeRequest(e.body, &s.request); code != zk.OK {
+		return code
+	}
+	if !op.IsWrite() {
+		return zk.ErrUnimplemented
+	}
+	// Each "auth" entry of an ACL stands for all the caller's identities, which could make a record of any size.
+	if countAuthEntries(&s.request)*len(e.credentials) > 8*s.node.config.MaxFrame {
+		return zk.ErrBadArguments
+	}
+	return zk.OK
+}
+
+func countAuthEntries(r *zk.Request) (count int) {
+	for _, entry := range r.ACL {
+		if entry.Scheme == "auth" {
+			count++
+		}
+	}
+	for i := range r.Ops {
+		count += countAuthEntries(&r.Ops[i])
+	}
+	return count
+}
+
+// confirm tells a connection to wait for zxid, once a quorum has shown that no later leader can have committed more.
+func (s *sequencer) confirm(from origin, zxid zk.Zxid) {
+	s.unconfirmed = append(s.unconfirmed, unconfirmedBarrier{origin: from, round: s.node.zab.Confirm(), zxid: zxid})
+}
+
+func (s *sequencer) releaseBarriers() {
+	if len(s.unconfirmed) == 0 {
+		return
+	}
+	confirmed := s.node.zab.Confirmed()
+	for len(s.unconfirmed) > 0 && s.unconfirmed[0].round <= confirmed {
+		s.answer(s.unconfirmed[0].origin, errandBarrier, s.unconfirmed[0].zxid)
+		s.unconfirmed = s.unconfirmed[1:]
+	}
+}
+
+func (s *sequencer) answer(to origin, kind errandKind, zxid zk.Zxid) {
+	e := errand{kind: kind, conn: to.conn, zxid: zxid}
+	if to.server == s.node.config.ID {
+		s.node.fromLeader(&e)
+		return
+	}
+	s.notice = e.encode(s.notice[:0])
+	s.node.zab.Tell(to.server, s.notice)
+}
+
+// reap deletes spent container and TTL nodes.
+func (s *sequencer) reap() {
+	now := s.node.now
+	s.nextReap = now.Monotonic + s.node.config.ReapInterval
+	for _, path := range s.pending.Reapable(now.WallMillis) {
+		zxid, ok := s.begin(origin{})
+		if !ok {
+			return
+		}
+		if payload, spent := s.pending.Reap(s.payload, zxid, now.WallMillis, path); spent {
+			s.node.reach(MarkReaped)
+			s.propose(payload)
+		}
+	}
+}

@@ -1,0 +1,160 @@
+package server
+
+import (
+	"fmt"
+
+	"github.com/zabotage/zabotage/store"
+	"github.com/zabotage/zabotage/store/disk"
+	"github.com/zabotage/zabotage/zab"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// storage turns the disk queue into jobs. While one job runs, the next gathers
+// everything that arrives, so that one fsync serves it all.
+type storage struct {
+	disk *disk.Disk
+	// next is gathering, and spare is a finished job whose buffers can be used again.
+	next, spare *Job
+	writing     bool
+
+	snapshotting bool
+	// What was applied since the last snapshot began, and how much calls for another.
+	loggedCount, dueCount int
+	loggedBytes           int64
+}
+
+// Job is disk work, which runs outside the node's turns.
+type Job struct {
+	// Background is true for writing a snapshot, on which no client waits.
+	Background bool
+
+	disk      *disk.Disk
+	steps     []step
+	proposals []zk.Proposal
+	// writes counts the entries of zab's queue that the steps cover.
+	writes int
+	// view is to be saved. The log's job begins the snapshot, and a background job writes it.
+	view     *store.View
+	snapshot *disk.Snapshot
+	err      error
+}
+
+// step is one call to the disk. Appends that follow each other are merged.
+type step struct {
+	kind  zab.WriteKind
+	epoch zk.Epoch
+	zxid  zk.Zxid
+	count int         // of proposals to append
+	view  *store.View // to install
+}
+
+// Run does the work, and keeps any error for JobDone.
+func (j *Job) Run() {
+	if j.Background {
+		j.err = j.snapshot.Write(j.view.Reader())
+		return
+	}
+	j.err = j.writeLog()
+}
+
+func (j *Job) writeLog() (err error) {
+	if j.view != nil {
+		if j.snapshot, err = j.disk.BeginSnapshot(j.view.Zxid()); err != nil {
+			return err
+		}
+	}
+	proposals := j.proposals
+	for _, s := range j.steps {
+		switch s.kind {
+		case zab.Append:
+			err = j.disk.Append(proposals[:s.count], s.zxid)
+			proposals = proposals[s.count:]
+		case zab.Truncate:
+			err = j.disk.Truncate(s.zxid)
+		case zab.Install:
+			err = j.disk.Install(s.zxid, s.view.Reader())
+		case zab.SetAcceptedEpoch:
+			err = j.disk.SetAcceptedEpoch(s.epoch)
+		case zab.SetCurrentEpoch:
+			err = j.disk.SetCurrentEpoch(s.epoch)
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return j.disk.Sync()
+}
+
+// JobDone reports that a job has run.
+func (n *Node) JobDone(job *Job) {
+	s := &n.storage
+	switch {
+	case n.failed:
+	case job.err != nil:
+		// After a failed write or fsync nobody knows what the disk holds. Only a restart finds out.
+		n.fail(fmt.Errorf("writing to the data directory: %w", job.err))
+	case job.Background:
+		s.snapshotting = false
+		n.note(MarkSnapshotStored, zxidAttr("zxid", job.view.Zxid()))
+	default:
+		s.writing = false
+		if job.snapshot != nil {
+			n.note(MarkSnapshotStarted, zxidAttr("zxid", job.view.Zxid()))
+			n.env.Driver.Start(&Job{Background: true, view: job.view, snapshot: job.snapshot})
+		}
+		writes := job.writes
+		clear(job.proposals)
+		clear(job.steps)
+		s.spare = &Job{steps: job.steps[:0], proposals: job.proposals[:0]}
+		n.zab.Stored(writes)
+	}
+}
+
+func (s *storage) nextJob() *Job {
+	if s.next == nil {
+		if s.next, s.spare = s.spare, nil; s.next == nil {
+			s.next = &Job{}
+		}
+		s.next.disk = s.disk
+	}
+	return s.next
+}
+
+func (n *Node) queueWrite(write zab.Write) {
+	job := n.storage.nextJob()
+	job.writes++
+	job.proposals = append(job.proposals, write.Proposals...)
+	if last := len(job.steps) - 1; write.Kind == zab.Append && last >= 0 && job.steps[last].kind == zab.Append {
+		job.steps[last].count += len(write.Proposals)
+		job.steps[last].zxid = write.Zxid
+		return
+	}
+	added := step{kind: write.Kind, epoch: write.Epoch, zxid: write.Zxid, count: len(write.Proposals)}
+	if write.Kind == zab.Install {
+		added.view = n.tree.Freeze()
+	}
+	job.steps = append(job.steps, added)
+}
+
+func (n *Node) startLogJob() {
+	s := &n.storage
+	if s.writing || n.failed {
+		return
+	}
+	// The tree holds only what is durable, unless a snapshot from the leader waits to be installed.
+	if n.serving() && !s.snapshotting && (s.loggedCount >= s.dueCount || s.loggedBytes >= n.config.SnapBytes) {
+		s.snapshotting, s.loggedCount, s.loggedBytes = true, 0, 0
+		s.nextJob().view = n.tree.Freeze()
+		n.planSnapshot()
+	}
+	if job := s.next; job != nil {
+		s.next, s.writing = nil, true
+		n.env.Driver.Start(job)
+	}
+}
+
+// planSnapshot draws the next snapshot's moment, so that the servers do not all take theirs at once.
+func (n *Node) planSnapshot() {
+	half := max(1, n.config.SnapCount/2)
+	n.storage.dueCount = half + int(n.random()%uint64(half))
+}
