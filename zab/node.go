@@ -168,7 +168,7 @@ func (n *Node) Flush() time.Duration {
 func (n *Node) Tell(id int, payload []byte) {
 	switch p := n.peer(id); {
 	case p == nil || !n.serving:
-	case p.learner != nil:
+	case p.learner != nil && p.learner.phase == streaming:
 		n.sendLearner(p, Message{kind: kindNotice, data: payload})
 	case n.following != nil && n.following.leader == p:
 		n.sendLeader(Message{kind: kindRequest, data: payload})

@@ -30,11 +30,12 @@ type errand struct {
 	session           zk.SessionID
 	timeout           time.Duration
 	zxid              zk.Zxid
+	boot              uint64 // of the server that asks for a barrier
 	credentials, body []byte
 }
 
 func (e *errand) encode(dst []byte) []byte {
-	for _, number := range [...]uint64{uint64(e.kind), uint64(e.conn), uint64(e.session), uint64(e.timeout), uint64(e.zxid)} {
+	for _, number := range [...]uint64{uint64(e.kind), uint64(e.conn), uint64(e.session), uint64(e.timeout), uint64(e.zxid), e.boot} {
 		dst = binary.AppendUvarint(dst, number)
 	}
 	return appendField(appendField(dst, e.credentials), e.body)
@@ -74,7 +75,8 @@ func (f *fields) bytes() []byte {
 func (f *fields) errand() errand {
 	return errand{
 		kind: errandKind(f.number()), conn: ConnID(f.number()), session: zk.SessionID(f.number()),
-		timeout: time.Duration(f.number()), zxid: zk.Zxid(f.number()), credentials: f.bytes(), body: f.bytes(),
+		timeout: time.Duration(f.number()), zxid: zk.Zxid(f.number()), boot: f.number(),
+		credentials: f.bytes(), body: f.bytes(),
 	}
 }
 
@@ -112,7 +114,7 @@ func (n *Node) takeErrands(peer int, payload []byte) {
 func (n *Node) fromLeader(e *errand) {
 	switch c := n.conns[e.conn]; {
 	case c == nil:
-	case e.kind == errandBarrier:
+	case e.kind == errandBarrier && e.boot == n.boot:
 		n.barriers = append(n.barriers, barrier{conn: c, zxid: e.zxid})
 	case e.kind == errandEvict:
 		n.closeConn(c)

@@ -42,7 +42,7 @@ func (n *Node) greet(c *conn, frame []byte) {
 	c.handshake = request
 	// Logs and snapshots hold only the hash, which cannot resume a session.
 	secret := sha256.Sum256(request.Password)
-	n.toLeader(&errand{kind: kind, conn: c.id, session: c.session, timeout: c.timeout, credentials: secret[:]})
+	n.toLeader(&errand{kind: kind, conn: c.id, boot: n.boot, session: c.session, timeout: c.timeout, credentials: secret[:]})
 }
 
 // finishResume answers a handshake that has passed its barrier.

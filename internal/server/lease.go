@@ -36,7 +36,7 @@ func (s *sequencer) renew(l *lease) { l.deadline = s.node.now.Monotonic + l.time
 
 func (s *sequencer) open(from origin, e *errand) {
 	if _, taken := s.node.tree.Session(e.session); taken || s.leases[e.session] != nil {
-		s.answer(from, errandEvict, 0)
+		s.evict(from)
 		return
 	}
 	if zxid, ok := s.begin(from); ok {
@@ -65,7 +65,7 @@ func (s *sequencer) resume(from origin, e *errand) {
 		}
 		s.grant(session, from)
 	}
-	s.confirm(from, s.node.zab.Last())
+	s.confirm(from.server, e, s.node.zab.Last())
 }
 
 // sweep expires sessions and reaps nodes. If it is late, the node was held up

@@ -19,6 +19,8 @@ type Node struct {
 	env    Environment
 	now    Time
 	failed bool
+	// boot tells this process from the last one, which used the same ConnIDs.
+	boot uint64
 
 	zab     *zab.Node
 	tree    *store.Store
@@ -35,6 +37,8 @@ type Node struct {
 	// ready connections may be able to go on, and throttled ones wait for writes in flight to finish.
 	ready, throttled              []*conn
 	outstanding, outstandingBytes int
+	// released is the connection whose turn in that line has come.
+	released *conn
 	// barriers are confirmed by the leader, and wait to be applied here.
 	barriers []barrier
 	// touched are the sessions heard from since the last sweep.
@@ -60,6 +64,7 @@ func Open(config Config, env Environment, now Time) (*Node, error) {
 		tree: store.New(config.Store), watches: watch.NewTable(),
 		conns: map[ConnID]*conn{}, bySession: map[zk.SessionID]*conn{},
 	}
+	n.boot = n.random()
 	recovered, err := n.recoverFromDisk()
 	if err != nil {
 		return nil, err

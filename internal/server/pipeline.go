@@ -129,7 +129,7 @@ func (n *Node) dispatch(c *conn) bool {
 		c.fences++
 	case synced:
 		c.fences++
-		n.toLeader(&errand{kind: errandSync, conn: c.id})
+		n.toLeader(&errand{kind: errandSync, conn: c.id, boot: n.boot})
 	case logged:
 		frame := r.frame
 		r.frame = nil
@@ -231,7 +231,7 @@ func (n *Node) hasRoom() bool {
 
 // throttle reports whether a write must wait for room, and if so puts its connection in line.
 func (n *Node) throttle(c *conn) bool {
-	if n.hasRoom() {
+	if n.hasRoom() && (len(n.throttled) == 0 || n.released == c) {
 		return false
 	}
 	if !c.isThrottled {
@@ -251,9 +251,10 @@ func (n *Node) makeReady(c *conn) {
 func (n *Node) runReady() {
 	for len(n.throttled) > 0 && n.hasRoom() {
 		c := n.throttled[0]
-		n.throttled, c.isThrottled = n.throttled[1:], false
+		n.throttled, n.released, c.isThrottled = n.throttled[1:], c, false
 		n.pump(c)
 	}
+	n.released = nil
 	for _, c := range n.ready {
 		c.isReady = false
 		n.pump(c)

@@ -31,9 +31,9 @@ type sequencer struct {
 }
 
 type unconfirmedBarrier struct {
-	origin origin
+	server int
 	round  uint64
-	zxid   zk.Zxid
+	answer errand
 }
 
 func newSequencer(n *Node) *sequencer {
@@ -58,7 +58,7 @@ func (s *sequencer) take(server int, e *errand) {
 	case errandResume:
 		s.resume(from, e)
 	case errandSync:
-		s.confirm(from, s.node.zab.Committed())
+		s.confirm(server, e, s.node.zab.Committed())
 	case errandTouch:
 		if l := s.leases[e.session]; l != nil {
 			s.renew(l)
@@ -90,7 +90,7 @@ func (s *sequencer) write(from origin, e *errand) {
 		s.node.reach(MarkWriteAfterClose)
 	case l.owner != from:
 		s.node.reach(MarkSessionMoved)
-		s.answer(from, errandEvict, 0)
+		s.evict(from)
 		return
 	default:
 		s.renew(l)
@@ -142,8 +142,11 @@ func countAuthEntries(r *zk.Request) (count int) {
 }
 
 // confirm tells a connection to wait for zxid, once a quorum has shown that no later leader can have committed more.
-func (s *sequencer) confirm(from origin, zxid zk.Zxid) {
-	s.unconfirmed = append(s.unconfirmed, unconfirmedBarrier{origin: from, round: s.node.zab.Confirm(), zxid: zxid})
+func (s *sequencer) confirm(server int, e *errand, zxid zk.Zxid) {
+	s.unconfirmed = append(s.unconfirmed, unconfirmedBarrier{
+		server: server, round: s.node.zab.Confirm(),
+		answer: errand{kind: errandBarrier, conn: e.conn, boot: e.boot, zxid: zxid},
+	})
 }
 
 func (s *sequencer) releaseBarriers() {
@@ -152,19 +155,22 @@ func (s *sequencer) releaseBarriers() {
 	}
 	confirmed := s.node.zab.Confirmed()
 	for len(s.unconfirmed) > 0 && s.unconfirmed[0].round <= confirmed {
-		s.answer(s.unconfirmed[0].origin, errandBarrier, s.unconfirmed[0].zxid)
+		s.answer(s.unconfirmed[0].server, &s.unconfirmed[0].answer)
 		s.unconfirmed = s.unconfirmed[1:]
 	}
 }
 
-func (s *sequencer) answer(to origin, kind errandKind, zxid zk.Zxid) {
-	e := errand{kind: kind, conn: to.conn, zxid: zxid}
-	if to.server == s.node.config.ID {
-		s.node.fromLeader(&e)
+func (s *sequencer) evict(from origin) {
+	s.answer(from.server, &errand{kind: errandEvict, conn: from.conn})
+}
+
+func (s *sequencer) answer(server int, e *errand) {
+	if server == s.node.config.ID {
+		s.node.fromLeader(e)
 		return
 	}
 	s.notice = e.encode(s.notice[:0])
-	s.node.zab.Tell(to.server, s.notice)
+	s.node.zab.Tell(server, s.notice)
 }
 
 // reap deletes spent container and TTL nodes.
