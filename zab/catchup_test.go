@@ -45,7 +45,7 @@ func TestSnapServesAFollowerBehindTheRecentLog(t *testing.T) {
 	e.propose(3, "a", "b", "c")
 	e.start(1)
 	e.settle()
-	require.Equal(t, "LEADERINFO, SNAP, CHUNK, CHUNK, SNAPEND, NEWLEADER, install, current=1, UPTODATE", e.member(1).told())
+	require.Equal(t, "LEADERINFO, SNAP, CHUNK, CHUNK, SNAPEND, NEWLEADER, install, current=1, UPTODATE, COMMIT", e.member(1).told())
 	e.propose(3, "d")
 	e.requireApplied("a b c d", 1)
 }

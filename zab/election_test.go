@@ -2,7 +2,6 @@ package zab
 
 import (
 	"math"
-	"slices"
 	"testing"
 	"time"
 
@@ -78,8 +77,11 @@ func TestBestHistoryWithoutAQuorumDoesNotBlockTheRest(t *testing.T) {
 	e.start(5, 3, 2, 1)
 	e.cut(5, 1)
 	e.cut(5, 2)
-	e.wait(200 * time.Millisecond)
+	e.member(1).diskHeld = true // so that 5's history reaches 3 before a quorum's does
+	e.settle()
 	require.Contains(t, e.member(3).steps, StepBetterHistory)
+	e.member(1).diskHeld = false
+	e.wait(200 * time.Millisecond)
 	require.Equal(t, []int{3, 3, 3, 0, 3}, e.leaders())
 }
 
@@ -144,10 +146,11 @@ func TestSpentCounterStartsANewEpoch(t *testing.T) {
 	require.False(t, ok)
 
 	e.wait(100 * time.Millisecond)
-	require.True(t, slices.Contains(e.member(3).steps, StepCounterWrap))
-	next, ok := leader.NextZxid()
+	require.Contains(t, e.member(3).steps, StepCounterWrap)
+	successor := e.member(3).leader
+	next, ok := e.member(successor).node.NextZxid()
 	require.True(t, ok)
 	require.Equal(t, zk.Epoch(2), next.Epoch())
-	e.propose(3, "c")
+	e.propose(successor, "c")
 	e.requireApplied("a b c", 1, 2, 3)
 }

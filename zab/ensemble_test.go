@@ -123,23 +123,40 @@ func (e *ensemble) step() bool {
 			m.node.Flush()
 		}
 	}
-	for _, to := range e.members {
-		for _, from := range e.members {
-			if way := [2]int{from.id, to.id}; len(e.links[way]) > 0 && !e.stalled[way] {
-				var message Message
-				require.NoError(e.t, message.Decode(e.links[way][0]))
-				e.links[way] = e.links[way][1:]
-				if message.kind != kindStatus {
-					to.story = append(to.story, kindNames[message.kind])
-				}
-				to.node.Receive(from.id, &message)
-				return true
-			}
-		}
+	// Statuses arrive together, so that a tie goes to the highest id and not to the first pair to meet.
+	heard := false
+	for e.deliver(true) {
+		heard = true
+	}
+	if heard || e.deliver(false) {
+		return true
 	}
 	for _, m := range e.members {
 		if len(m.queue) > 0 && !m.diskHeld {
 			m.finishWrite()
+			return true
+		}
+	}
+	return false
+}
+
+func (e *ensemble) deliver(onlyStatus bool) bool {
+	for _, to := range e.members {
+		for _, from := range e.members {
+			way := [2]int{from.id, to.id}
+			if len(e.links[way]) == 0 || e.stalled[way] {
+				continue
+			}
+			var message Message
+			require.NoError(e.t, message.Decode(e.links[way][0]))
+			if message.kind != kindStatus {
+				if onlyStatus {
+					continue
+				}
+				to.story = append(to.story, kindNames[message.kind])
+			}
+			e.links[way] = e.links[way][1:]
+			to.node.Receive(from.id, &message)
 			return true
 		}
 	}
