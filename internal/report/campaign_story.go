@@ -69,15 +69,23 @@ func campaignSetting(c *result.Campaign) string {
 		joinNonEmpty(" ", c.Server, c.ServerVersion), world(c.On), span(c.Seconds))
 }
 
-func campaignFacts(c *result.Campaign) []fact {
-	facts := []fact{{"Campaign", campaignSetting(c)}}
+func describeShards(c *result.Campaign) string {
 	switch {
 	case len(c.Missing) > 0:
-		facts = append(facts, fact{"Shards", missingShards(c)})
-	case c.ShardCount > 1 && len(c.Shards) == c.ShardCount:
-		facts = append(facts, fact{"Shards", fmt.Sprintf("all %d", c.ShardCount)})
-	case c.ShardCount > 1:
-		facts = append(facts, fact{"Shards", fmt.Sprintf("%s of %d, counting from 0", numberList(c.Shards), c.ShardCount)})
+		return missingShards(c)
+	case c.ShardCount <= 1:
+		return ""
+	case len(c.Shards) == c.ShardCount:
+		return fmt.Sprintf("all %d", c.ShardCount)
+	default:
+		return fmt.Sprintf("%s of %d, counting from 0", numberList(c.Shards), c.ShardCount)
+	}
+}
+
+func campaignFacts(c *result.Campaign) []fact {
+	facts := []fact{{"Campaign", campaignSetting(c)}}
+	if shards := describeShards(c); shards != "" {
+		facts = append(facts, fact{"Shards", shards})
 	}
 	faults := totalFaults(c)
 	facts = append(facts,

@@ -35,6 +35,7 @@ type Options struct {
 func WriteRun(dir string, r *result.Run, h *history.History, logs map[int][]cluster.LogLine) error {
 	opts := Options{History: h}
 	return errors.Join(
+		create(dir, RunPage, func(w io.Writer) error { return writeRunPage(w, r, h, logs) }),
 		create(dir, JUnitFile, func(w io.Writer) error { return runJUnit(w, r, opts) }),
 		create(dir, MarkdownFile, func(w io.Writer) error { return Markdown(w, r, opts) }),
 	)
@@ -43,6 +44,7 @@ func WriteRun(dir string, r *result.Run, h *history.History, logs map[int][]clus
 // WriteCampaign writes index.html, junit.xml and summary.md in dir.
 func WriteCampaign(dir string, c *result.Campaign) error {
 	return errors.Join(
+		create(dir, CampaignPage, func(w io.Writer) error { return writeCampaignPage(w, c) }),
 		create(dir, JUnitFile, func(w io.Writer) error { return campaignJUnit(w, c) }),
 		create(dir, MarkdownFile, func(w io.Writer) error { return CampaignMarkdown(w, c) }),
 	)

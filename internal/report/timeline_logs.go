@@ -1,0 +1,87 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
+)
+
+const maxLogText = 500
+
+type logLine struct {
+	At   float64 `json:"at"`
+	Node int     `json:"node"`
+	Text string  `json:"text"`
+}
+
+// logLines merges the nodes' logs, keeps the limit most telling lines, and says what it left out.
+func logLines(h *history.History, violations []explanation, logs map[int][]cluster.LogLine, limit int) (lines []logLine, thinned []string) {
+	lines = []logLine{}
+	for _, node := range slices.Sorted(maps.Keys(logs)) {
+		for _, line := range logs[node] {
+			lines = append(lines, logLine{At: seconds(line.At), Node: node, Text: line.Text})
+		}
+	}
+	slices.SortStableFunc(lines, func(a, b logLine) int { return cmp.Compare(a.At, b.At) })
+	if all := len(lines); all > limit {
+		lines = mostTelling(lines, h, violations, limit)
+		thinned = []string{fmt.Sprintf("The panel has the %s of %s closest to a violation, a fault or a change of role; logs/ has them all.",
+			number(limit), count(all, "log line"))}
+	}
+	for i := range lines {
+		lines[i].Text = Printable(clip(strings.ReplaceAll(lines[i].Text, "\t", "  "), maxLogText))
+	}
+	return lines, thinned
+}
+
+// mostTelling gives up to half of the limit to the lines around violations, and the rest to those around anything else.
+func mostTelling(lines []logLine, h *history.History, violations []explanation, limit int) []logLine {
+	var broken, others []time.Duration
+	for _, v := range violations {
+		broken = append(broken, v.At)
+	}
+	for _, f := range h.Faults {
+		others = append(others, f.Start, f.End)
+	}
+	for _, change := range h.Roles {
+		others = append(others, change.At)
+	}
+	keep := map[int]bool{}
+	if len(broken) > 0 {
+		keepClosest(keep, lines, broken, limit/2)
+	}
+	keepClosest(keep, lines, append(others, h.End), limit)
+	kept := make([]logLine, 0, limit)
+	for _, i := range slices.Sorted(maps.Keys(keep)) {
+		kept = append(kept, lines[i])
+	}
+	return kept
+}
+
+// keepClosest adds the lines closest to any of the moments, until keep has size lines.
+func keepClosest(keep map[int]bool, lines []logLine, moments []time.Duration, size int) {
+	slices.Sort(moments)
+	order, distances := make([]int, len(lines)), make([]float64, len(lines))
+	nearest := 0
+	for i, line := range lines {
+		from := func(moment int) float64 { return math.Abs(moments[moment].Seconds() - line.At) }
+		for nearest+1 < len(moments) && from(nearest+1) <= from(nearest) {
+			nearest++
+		}
+		order[i], distances[i] = i, from(nearest)
+	}
+	slices.SortFunc(order, func(a, b int) int { return cmp.Or(cmp.Compare(distances[a], distances[b]), cmp.Compare(a, b)) })
+	for _, i := range order {
+		if len(keep) >= size {
+			return
+		}
+		keep[i] = true
+	}
+}

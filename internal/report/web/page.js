@@ -1,0 +1,37 @@
+// The buttons of every page: the theme, and copying a command.
+
+/** @param {string} id */
+function byId(id) {
+  return /** @type {HTMLElement} */ (document.getElementById(id));
+}
+
+const prefersDark = matchMedia("(prefers-color-scheme: dark)");
+
+function switchTheme() {
+  const root = document.documentElement;
+  const current = root.dataset.theme || (prefersDark.matches ? "dark" : "light");
+  root.dataset.theme = current === "dark" ? "light" : "dark";
+}
+
+/** @param {HTMLButtonElement} button */
+async function copyCommand(button) {
+  const code = /** @type {HTMLElement} */ (button.previousElementSibling);
+  // Where the browser keeps the clipboard from the page, the command is at least selected.
+  /** @type {Selection} */ (getSelection()).selectAllChildren(code);
+  try {
+    await navigator.clipboard.writeText(code.innerText);
+    button.textContent = "Copied";
+  } catch (refused) {
+    button.textContent = "Selected";
+  }
+  setTimeout(() => (button.textContent = "Copy"), 1500);
+}
+
+byId("theme").hidden = false;
+byId("theme").addEventListener("click", switchTheme);
+for (const button of document.querySelectorAll("button")) {
+  if (button.matches(".copy")) {
+    button.hidden = false;
+    button.addEventListener("click", () => copyCommand(button));
+  }
+}
