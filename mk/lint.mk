@@ -11,8 +11,9 @@ lint-go: $(GOLANGCI_LINT)
 lint-shell:
 	git grep -lE '^#!.*[/ ](ba)?sh$$' -- ':!*.go' ':!*.md' | xargs shellcheck
 
+# NODE_PATH lets a Node.js that is not Debian's find Debian's modules.
 lint-js:
-	eslint --max-warnings 0 $(WEB)
+	NODE_PATH=/usr/share/nodejs eslint --max-warnings 0 $(WEB)
 	tsc --project $(WEB)
 
 lint-workflows: $(ACTIONLINT)

@@ -30,7 +30,7 @@ func writeCampaignPage(w io.Writer, c *result.Campaign) error {
 	page := &campaignPage{frame: campaignFrame(c), Campaign: c}
 	for _, group := range c.Failures {
 		page.Groups = append(page.Groups, groupCard{
-			Group: group, Verdict: checker.Invalid, Promise: promise(group.Rule, nil),
+			Group: group, Verdict: checker.Invalid, Promise: promise(group.Rule),
 			Replay: exampleCommand("replay", c, group.Shortest), Shrink: exampleCommand("shrink", c, group.Shortest),
 		})
 	}

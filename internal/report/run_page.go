@@ -66,7 +66,7 @@ func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation
 			continue
 		}
 		var view strings.Builder
-		if len(p.KeyViews) == maxKeyViews || visualize(&view, h, v) != nil || view.Len() > room {
+		if len(p.KeyViews) == maxKeyViews || checker.Visualize(&view, h, v) != nil || view.Len() > room {
 			leftOut++
 			continue
 		}
@@ -77,8 +77,6 @@ func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation
 		p.Thinned = append(p.Thinned, "Porcupine’s view is left out for "+count(leftOut, "key")+".")
 	}
 }
-
-func visualize(io.Writer, *history.History, checker.Violation) error { return io.EOF }
 
 func runFrame(r *result.Run) frame {
 	sections := []section{{"timeline", "Timeline"}, {"checks", "Checks"}}

@@ -9,6 +9,7 @@ import (
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/workloads"
 )
 
 // The words in this file are shared by every format, so that all tell the same story.
@@ -129,7 +130,7 @@ func (s proofStep) String() string {
 }
 
 func explain(v checker.Violation, r *result.Run, h *history.History) explanation {
-	e := explanation{Violation: v, Promise: promise(v.Rule, h), FaultsBefore: faultsBefore(r.Faults, v.At.Seconds())}
+	e := explanation{Violation: v, Promise: promise(v.Rule), FaultsBefore: faultsBefore(r.Faults, v.At.Seconds())}
 	if h == nil {
 		return e
 	}
@@ -155,7 +156,7 @@ func operationStep(h *history.History, op *history.Op) proofStep {
 	conn := &h.Conns[op.Conn]
 	return proofStep{
 		At: op.Call.Seconds(), Until: max(op.Call, op.Return).Seconds(),
-		Client: conn.Client.ID, Node: conn.Node, Text: Printable(clip(describeOperation(op), maxStepText)),
+		Client: conn.Client.ID, Node: conn.Node, Text: Printable(clip(op.String(), maxStepText)),
 	}
 }
 
@@ -239,8 +240,18 @@ func (e explanation) evidenceLines() []string {
 	return lines
 }
 
-func describeOperation(op *history.Op) string {
-	return fmt.Sprintf("%v %s", op.Request.Op, op.Request.Path)
+// promise states a rule in plain words. It is empty for a rule that this build does not know.
+func promise(name string) string {
+	rules := checker.Rules()
+	for _, kind := range workloads.Kinds() {
+		for _, check := range kind.Checks {
+			rules = append(slices.Clip(rules), check.Rules...)
+		}
+	}
+	for _, rule := range rules {
+		if rule.Name == name {
+			return rule.Promise
+		}
+	}
+	return ""
 }
-
-func promise(string, *history.History) string { return "" }

@@ -51,7 +51,7 @@ func clientLanes(h *history.History, violations []explanation, limit int) (lanes
 	citedOps, citedEvents := cited(violations)
 	for i := range h.Ops {
 		if op := &h.Ops[i]; op.Request.Op != zk.OpPing {
-			add(&h.Conns[op.Conn], markKinds[op.Outcome], op.Call, settled(h, op), citedOps[i], func() string { return describeOperation(op) })
+			add(&h.Conns[op.Conn], markKinds[op.Outcome], op.Call, settled(h, op), citedOps[i], op.String)
 		}
 	}
 	for i := range h.Events {
