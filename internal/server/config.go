@@ -77,4 +77,4 @@ func (c *Config) SessionTimeouts() (least, greatest time.Duration) {
 
 // MaxPeerFrame is the longest frame that one node sends another. A transaction
 // can outgrow its request, as when an ACL stands for many identities.
-func (c *Config) MaxPeerFrame() int { return c.ChunkBytes + 64*c.MaxFrame }
+func (c *Config) MaxPeerFrame() int { return c.ChunkBytes + 8*c.MaxFrame + 1<<20 }

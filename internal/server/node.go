@@ -59,6 +59,7 @@ type Node struct {
 
 // Open recovers a node from its data directory, and starts it looking for a leader.
 func Open(config Config, env Environment, now Time) (*Node, error) {
+	config.Store.MaxACLBytes = config.MaxFrame
 	n := &Node{
 		config: config, env: env, now: now,
 		tree: store.New(config.Store), watches: watch.NewTable(),
@@ -144,6 +145,7 @@ func (n *Node) sweep() {
 	}
 	n.touched = n.touched[:0]
 	n.closeSilentConns()
+	n.storage.sealIfIdle()
 	if n.sequencer != nil {
 		n.sequencer.sweep(late)
 	}

@@ -24,7 +24,7 @@ func (n *Node) recoverFromDisk() (zab.Recovered, error) {
 	r := &recovery{node: n}
 	opened, state, err := disk.Open(disk.Options{
 		FS: n.env.FS, DataDir: n.config.DataDir, LogDir: n.config.LogDir, NoSync: n.config.NoSync,
-		SegmentBytes: n.config.SegmentBytes, RetainSnapshots: n.config.RetainSnapshots,
+		SegmentBytes: n.config.SegmentBytes, RetainSnapshots: n.config.RetainSnapshots, Salt: n.random(),
 	}, r)
 	if err != nil {
 		return zab.Recovered{}, err

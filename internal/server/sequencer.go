@@ -122,23 +122,7 @@ func (s *sequencer) decode(op zk.Op, e *errand) zk.Code {
 	if !op.IsWrite() {
 		return zk.ErrUnimplemented
 	}
-	// Each "auth" entry of an ACL stands for all the caller's identities, which could make a record of any size.
-	if countAuthEntries(&s.request)*len(e.credentials) > 8*s.node.config.MaxFrame {
-		return zk.ErrBadArguments
-	}
 	return zk.OK
-}
-
-func countAuthEntries(r *zk.Request) (count int) {
-	for _, entry := range r.ACL {
-		if entry.Scheme == "auth" {
-			count++
-		}
-	}
-	for i := range r.Ops {
-		count += countAuthEntries(&r.Ops[i])
-	}
-	return count
 }
 
 // confirm tells a connection to wait for zxid, once a quorum has shown that no later leader can have committed more.

@@ -16,6 +16,8 @@ type storage struct {
 	// next is gathering, and spare is a finished job whose buffers can be used again.
 	next, spare *Job
 	writing     bool
+	// unsealed means that the log does not yet record its last fsync, and quiet that no job began since the last sweep.
+	unsealed, quiet bool
 
 	snapshotting bool
 	// What was applied since the last snapshot began, and how much calls for another.
@@ -58,6 +60,9 @@ func (j *Job) Run() {
 }
 
 func (j *Job) writeLog() (err error) {
+	if j.writes == 0 && j.view == nil {
+		return j.disk.Append(nil, 0) // see sealIfIdle
+	}
 	if j.view != nil {
 		if j.snapshot, err = j.disk.BeginSnapshot(j.view.Zxid()); err != nil {
 			return err
@@ -148,9 +153,18 @@ func (n *Node) startLogJob() {
 		n.planSnapshot()
 	}
 	if job := s.next; job != nil {
-		s.next, s.writing = nil, true
+		s.next, s.writing, s.quiet, s.unsealed = nil, true, false, job.writes > 0 || job.view != nil
 		n.env.Driver.Start(job)
 	}
+}
+
+// sealIfIdle has a log that is at rest record how far it is synced. Until then,
+// damage to its last batch would pass for a torn tail.
+func (s *storage) sealIfIdle() {
+	if s.unsealed && s.quiet {
+		s.nextJob() // a job with nothing in it does just that
+	}
+	s.quiet = true
 }
 
 // planSnapshot draws the next snapshot's moment, so that the servers do not all take theirs at once.
