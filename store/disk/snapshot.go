@@ -82,7 +82,7 @@ type snapshotWriter struct {
 func (w *snapshotWriter) copyChunk(r io.Reader, size int) error {
 	start := len(w.buffer)
 	w.buffer = slices.Grow(w.buffer, size+2*chunkHeaderSize)
-	data, n := w.buffer[start+chunkHeaderSize:][:size], 0
+	data, n := w.buffer[start+chunkHeaderSize:start+chunkHeaderSize+size], 0
 	// io.ReadFull would make a source that failed with ErrUnexpectedEOF look complete.
 	for n < size && !w.ended {
 		read, err := r.Read(data[n:])
