@@ -1,0 +1,199 @@
+package scenario
+
+import (
+	"cmp"
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/nemesis"
+)
+
+// swarmCalm is how long the workloads have to themselves before the first fault.
+const swarmCalm = 5 * swarmTick
+
+// drawFaults writes the script. Every step has its own time, so any can be shrunk away.
+func (d *swarm) drawFaults() {
+	d.Duration = time.Duration(d.between(40, 70)) * swarmTick
+	streams := d.between(2, 5)
+	if d.voters() > 2 && d.percent(45) {
+		d.shiftQuorums()
+		streams = d.between(0, 2)
+	}
+	for range streams {
+		d.repeat(d.drawHabit())
+	}
+	if d.voters() > 2 && d.percent(10) {
+		d.keepMinorityAway()
+	}
+	slices.SortStableFunc(d.Script, func(a, b nemesis.Step) int { return cmp.Compare(a.At, b.At) })
+}
+
+func (d *swarm) add(at time.Duration, fault nemesis.Fault) {
+	d.Script = append(d.Script, nemesis.Step{At: at, Fault: fault})
+}
+
+// A habit draws one kind of fault again and again.
+type habit func() nemesis.Fault
+
+// repeat adds a habit's faults at uneven times. They last under half the gap on
+// average, so that work gets done between them.
+func (d *swarm) repeat(next habit) {
+	gap := d.scaled(400, 2400)
+	for at := swarmCalm + d.millis(10, gap); at < d.Duration; at += time.Duration(d.between(gap/8, 2*gap)) * time.Millisecond {
+		fault := next()
+		if fault.Kind != nemesis.Cut {
+			fault.For = nemesis.Exactly(d.millis(gap/20, gap))
+		}
+		if !fault.When.IsZero() {
+			fault.Within = nemesis.Exactly(2 * time.Duration(gap) * time.Millisecond)
+		}
+		d.add(at, fault)
+	}
+}
+
+// drawHabit picks among all the kinds of fault inside ZAB's model, and more often those that end a leadership.
+func (d *swarm) drawHabit() habit {
+	kinds := []nemesis.Kind{
+		nemesis.Crash, nemesis.Crash, nemesis.PowerLoss, nemesis.PowerLoss, nemesis.PowerLoss,
+		nemesis.Partition, nemesis.Partition, nemesis.Partition, nemesis.Cut, nemesis.Pause,
+	}
+	for _, info := range nemesis.Kinds() {
+		if !info.OutsideModel {
+			kinds = append(kinds, info.Kind)
+		}
+	}
+	kind, favourite, between := oneOf(d, kinds...), d.target(), d.traffic()
+	aimed := d.percent(30)
+	return func() nemesis.Fault {
+		fault := nemesis.Fault{Kind: kind, Target: favourite}
+		if d.percent(40) {
+			fault.Target = d.target()
+		}
+		d.size(&fault, between)
+		if aimed && d.percent(70) && kind != nemesis.Clock && fault.Shape != nemesis.Rolling {
+			fault.Target, fault.When = nemesis.All, d.trigger()
+			fault.Also = oneOf(d, "", "", nemesis.Leader, nemesis.Majority, nemesis.All)
+		}
+		return fault
+	}
+}
+
+func (d *swarm) target() nemesis.Target {
+	target := oneOf(d, nemesis.Leader, nemesis.Leader, nemesis.Leader, nemesis.Follower, nemesis.Any, nemesis.Any,
+		nemesis.Minority, nemesis.Majority, nemesis.All)
+	if target == nemesis.Follower && d.voters() == 1 {
+		return nemesis.Any
+	}
+	return target
+}
+
+func (d *swarm) traffic() nemesis.Traffic {
+	if d.Nodes == 1 {
+		return nemesis.Clients
+	}
+	return oneOf(d, "", "", "", "", nemesis.Clients, nemesis.AllTraffic)
+}
+
+// size sets what the fault's kind takes. What it leaves out, the nemesis draws.
+func (d *swarm) size(f *nemesis.Fault, between nemesis.Traffic) {
+	if f.Target == nemesis.Leader {
+		f.Within = nemesis.Exactly(10 * swarmTick)
+	}
+	switch f.Kind {
+	case nemesis.Partition:
+		f.Between, f.Shape, f.Reject = between, oneOf(d, nemesis.Isolate, nemesis.AnyShape), d.percent(30)
+		if d.percent(15) {
+			f.Flap = nemesis.Exactly(d.millis(20, 300))
+		}
+	case nemesis.Delay:
+		f.Between, f.Delay = between, nemesis.Exactly(d.millis(5, 200))
+		f.Jitter = nemesis.Range{Max: f.Delay.Min}
+	case nemesis.Loss:
+		f.Between, f.Percent = between, d.scaled(5, 70)
+	case nemesis.Cut:
+		f.Between = between
+	case nemesis.DiskSlow:
+		f.Delay = nemesis.Exactly(d.millis(20, 1000))
+	case nemesis.Clock, nemesis.PowerLoss, nemesis.Restart:
+		f.Shape = nemesis.AnyShape
+	}
+	stops := f.Kind == nemesis.Crash || f.Kind == nemesis.PowerLoss || f.Kind == nemesis.Pause
+	if stops && (f.Target == nemesis.All || f.Target == nemesis.Majority) && d.percent(60) {
+		f.Stagger = nemesis.Exactly(d.millis(10, 300))
+	}
+}
+
+// trigger draws a step of an election, a catch-up or the storage under them.
+func (d *swarm) trigger() nemesis.Trigger {
+	if d.percent(15) {
+		return oneOf(d,
+			nemesis.Trigger{File: "snapshot.*", Action: cluster.FileWritten},
+			nemesis.Trigger{File: "snapshot.*", Action: cluster.FileRenamed},
+			nemesis.Trigger{File: "*Epoch*", Action: cluster.FileWritten},
+			nemesis.Trigger{Log: "NEWLEADER"},
+		)
+	}
+	return nemesis.Trigger{Event: oneOf(d,
+		cluster.ElectionStarted, cluster.BecameLeader, cluster.BecameFollower, cluster.EpochAccepted,
+		cluster.CatchUpStarted, cluster.CatchUpStarted, cluster.LogTruncated, cluster.EpochStored, cluster.EpochStored,
+		cluster.EpochStored, cluster.Serving, cluster.Serving, cluster.LogWritten, cluster.LogWritten, cluster.LogSynced,
+		cluster.SnapshotStarted, cluster.SnapshotStored,
+	)}
+}
+
+// shiftQuorums lets one bare quorum after another run the ensemble, while the
+// other voters are away. Two such quorums may share a single node, so whatever
+// that node forgets or gets wrong, the ensemble does too.
+func (d *swarm) shiftQuorums() {
+	absences := oneOf(d,
+		[]nemesis.Kind{nemesis.Crash},
+		[]nemesis.Kind{nemesis.PowerLoss},
+		[]nemesis.Kind{nemesis.Partition},
+		[]nemesis.Kind{nemesis.Crash, nemesis.PowerLoss, nemesis.Partition, nemesis.Pause},
+	)
+	interruptions := oneOf(d, 0, 30, 60)
+	var away []int
+	for at := swarmCalm; at < d.Duration; {
+		length := d.millis(120, 900)
+		away = d.minorityOtherThan(away)
+		absence := nemesis.Fault{Kind: oneOf(d, absences...), Target: nemesis.Nodes(away...), For: nemesis.Exactly(length)}
+		absence.Reject = absence.Kind == nemesis.Partition && d.percent(70)
+		d.add(at, absence)
+		if d.percent(interruptions) {
+			d.add(at, d.interruption(length))
+		}
+		at += length
+		// A gap with everyone present lets the returning nodes catch up; an overlap leaves no quorum.
+		at += oneOf(d, 0, 0, d.millis(2, 200), -d.millis(2, 100))
+	}
+}
+
+func (d *swarm) minorityOtherThan(last []int) []int {
+	for {
+		nodes := d.rng.Perm(d.voters())[:(d.voters()-1)/2]
+		for i := range nodes {
+			nodes[i]++
+		}
+		if slices.Sort(nodes); !slices.Equal(nodes, last) {
+			return nodes
+		}
+	}
+}
+
+// interruption ends a quorum's term at some step of its forming, or just after.
+func (d *swarm) interruption(term time.Duration) nemesis.Fault {
+	return nemesis.Fault{
+		Kind: oneOf(d, nemesis.Crash, nemesis.PowerLoss, nemesis.PowerLoss), Target: nemesis.All,
+		When: d.trigger(), Also: oneOf(d, "", nemesis.All, nemesis.All), Within: nemesis.Exactly(term),
+		For: nemesis.Exactly(oneOf(d, term, term, d.millis(5, 100))),
+	}
+}
+
+// keepMinorityAway ends the run with only a quorum healed, for long enough that the simulator demands its progress.
+func (d *swarm) keepMinorityAway() {
+	const length = 70 * swarmTick
+	kind := oneOf(d, nemesis.Crash, nemesis.PowerLoss, nemesis.Partition, nemesis.Pause)
+	d.add(d.Duration, nemesis.Fault{Kind: kind, Target: nemesis.Minority, For: nemesis.Exactly(length)})
+	d.Duration += length
+}
