@@ -12,8 +12,7 @@ import (
 )
 
 // Printable spells out, as Go escapes, whatever could steer a terminal or
-// reorder the text around it: control and format characters, line breaks, and
-// bytes that are not UTF-8.
+// reorder the text around it: control and format characters, and line breaks.
 func Printable(text string) string {
 	var out strings.Builder
 	for _, r := range text {
@@ -32,6 +31,10 @@ func printableLines(text string) []string {
 	lines := strings.Split(strings.TrimRight(text, "\n"), "\n")
 	for i, line := range lines {
 		lines[i] = Printable(strings.ReplaceAll(line, "\t", "    "))
+		// GitHub Actions obeys a line of output that starts with two colons.
+		if strings.HasPrefix(strings.TrimSpace(lines[i]), "::") {
+			lines[i] = strings.Replace(lines[i], ":", `\x3a`, 1)
+		}
 	}
 	return lines
 }

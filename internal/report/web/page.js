@@ -14,16 +14,11 @@ function switchTheme() {
 }
 
 /** @param {HTMLButtonElement} button */
-async function copyCommand(button) {
+function copyCommand(button) {
   const code = /** @type {HTMLElement} */ (button.previousElementSibling);
   // Where the browser keeps the clipboard from the page, the command is at least selected.
   /** @type {Selection} */ (getSelection()).selectAllChildren(code);
-  try {
-    await navigator.clipboard.writeText(code.innerText);
-    button.textContent = "Copied";
-  } catch (refused) {
-    button.textContent = "Selected";
-  }
+  navigator.clipboard.writeText(code.innerText).then(() => (button.textContent = "Copied"), () => (button.textContent = "Selected"));
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 

@@ -76,7 +76,7 @@ class Pen {
   /**
    * @param {string} colour
    * @param {number[][]} points
-   * @param {{dash?: number[], width?: number}} [style]
+   * @param {{dash?: number[], width?: number}} style
    */
   line(colour, points, { dash = [], width = 1 } = {}) {
     this.trace(points);
@@ -111,9 +111,9 @@ class Pen {
    * @param {number} y
    * @param {number} width
    * @param {number} height
-   * @param {{dash?: number[], width?: number}} [style]
+   * @param {{dash?: number[], width?: number}} style
    */
-  outline(colour, x, y, width, height, style) {
+  outline(colour, x, y, width, height, style = {}) {
     this.line(colour, [[x, y], [x + width, y], [x + width, y + height], [x, y + height], [x, y]], style);
   }
 
@@ -155,7 +155,7 @@ class Pen {
    * @param {string | string[]} wordings
    * @param {number} x
    * @param {number} y
-   * @param {{align?: CanvasTextAlign, bold?: boolean, room?: number}} [style]
+   * @param {{align?: CanvasTextAlign, bold?: boolean, room?: number}} style
    */
   text(colour, wordings, x, y, { align = "left", bold = false, room = Infinity } = {}) {
     this.context.font = `${bold ? 650 : 400} 11px ${this.palette.font}`;
