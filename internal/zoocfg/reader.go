@@ -1,0 +1,136 @@
+package zoocfg
+
+import (
+	"errors"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+	"unicode"
+	"unicode/utf8"
+)
+
+// reader gives typed values, gathers every complaint so that an operator sees
+// them all at once, and remembers which keys were asked for.
+type reader struct {
+	keys   map[string]string
+	asked  map[string]bool
+	errs   []error
+	faulty map[string]bool
+	notes  []string
+}
+
+func newReader(keys map[string]string) *reader {
+	return &reader{keys: keys, asked: map[string]bool{}, faulty: map[string]bool{}}
+}
+
+// fail records the first complaint about each key.
+func (r *reader) fail(key, format string, args ...any) {
+	if r.faulty[key] {
+		return
+	}
+	r.faulty[key] = true
+	subject := key
+	if value, ok := r.keys[key]; ok && !strings.Contains(strings.ToLower(key), "password") {
+		subject = fmt.Sprintf("%s=%.200s", key, value)
+	}
+	r.errs = append(r.errs, fmt.Errorf("%s: %s", subject, fmt.Sprintf(format, args...)))
+}
+
+func (r *reader) err() error { return errors.Join(r.errs...) }
+
+func (r *reader) warn(format string, args ...any) {
+	r.notes = append(r.notes, fmt.Sprintf(format, args...))
+}
+
+// warnings adds a line for each key that nobody asked for.
+func (r *reader) warnings() []string {
+	known := map[string]string{}
+	for key := range r.asked {
+		known[strings.ToLower(key)] = key
+	}
+	warnings := slices.Clone(r.notes)
+	for _, key := range r.withPrefix("") {
+		if r.asked[key] {
+			continue
+		}
+		line := fmt.Sprintf("%s is ignored", key)
+		if meant, ok := known[strings.TrimPrefix(strings.ToLower(key), "zookeeper.")]; ok {
+			line += fmt.Sprintf(": did you mean %s?", meant)
+		}
+		warnings = append(warnings, line)
+	}
+	return warnings
+}
+
+func (r *reader) withPrefix(prefix string) []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(r.keys)), func(key string) bool { return !strings.HasPrefix(key, prefix) })
+}
+
+// text returns a value, or "" if there is none. It refuses what ZooKeeper would
+// take literally and the writer cannot have meant so.
+func (r *reader) text(key string) string {
+	r.asked[key] = true
+	value := strings.TrimSpace(r.keys[key])
+	switch {
+	case strings.Contains(value, " #"), strings.Contains(value, "\t#"):
+		r.fail(key, "a comment must be on a line of its own")
+	case strings.HasPrefix(value, `"`), strings.HasPrefix(value, "'"):
+		r.fail(key, "write the value without quotes")
+	case strings.ContainsRune(value, utf8.RuneError):
+		r.fail(key, "is not UTF-8: save the file in that encoding")
+	}
+	return value
+}
+
+func (r *reader) list(key string) []string {
+	return strings.FieldsFunc(r.text(key), func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
+}
+
+func (r *reader) number(key string, fallback, least, greatest int64) int64 {
+	value := r.text(key)
+	if value == "" {
+		return fallback
+	}
+	base := 10
+	if digits, ok := strings.CutPrefix(strings.ToLower(value), "0x"); ok {
+		value, base = digits, 16
+	}
+	n, err := strconv.ParseInt(value, base, 64)
+	if err != nil || n < least || n > greatest {
+		r.fail(key, "must be a whole number from %d to %d", least, greatest)
+		return fallback
+	}
+	return n
+}
+
+func (r *reader) int(key string, fallback, least int) int {
+	return int(r.number(key, int64(fallback), int64(least), math.MaxInt32))
+}
+
+func (r *reader) millis(key string, fallback time.Duration, least int) time.Duration {
+	return time.Duration(r.int(key, int(fallback.Milliseconds()), least)) * time.Millisecond
+}
+
+func (r *reader) port(key string, fallback int) int {
+	return int(r.number(key, int64(fallback), 0, math.MaxUint16))
+}
+
+// choice returns one of the options, whatever its case in the file. The first is the default.
+func (r *reader) choice(key string, options ...string) string {
+	value := r.text(key)
+	for _, option := range options {
+		if value == "" || strings.EqualFold(value, option) {
+			return option
+		}
+	}
+	r.fail(key, "must be %s", strings.Join(options, " or "))
+	return options[0]
+}
+
+func (r *reader) bool(key string, fallback bool) bool {
+	return r.choice(key, strconv.FormatBool(fallback), strconv.FormatBool(!fallback)) == "true"
+}
