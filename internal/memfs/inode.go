@@ -1,12 +1,16 @@
 package memfs
 
-// inode is a file or a directory. What a process sees is always what is
-// durable with the unsynced changes applied in order.
+import (
+	"bytes"
+	"slices"
+)
+
+// inode is a file or a directory, as a process sees it, with what has changed since its last sync.
 type inode struct {
-	data, durableData []byte
-	edits             []edit
-	// written holds the bytes of the edits, one after another.
-	written []byte
+	// Power is lost far less often than files are written, so the durable
+	// data is not kept: it is what remains when the edits are undone.
+	data  []byte
+	edits []edit
 
 	// The entries are nil for a file.
 	entries, durableEntries map[string]*inode
@@ -14,7 +18,12 @@ type inode struct {
 }
 
 // edit is a write of length bytes at offset or, if length is zero, a resize to offset.
-type edit struct{ offset, length int }
+type edit struct {
+	offset, length int
+	// oldSize and oldBytes, which were at offset, undo it.
+	oldSize  int
+	oldBytes []byte
+}
 
 // relink takes one name from target and gives it another, in one step. Either may be empty.
 type relink struct {
@@ -29,17 +38,35 @@ func newDirectory() *inode {
 func (n *inode) isDirectory() bool { return n.entries != nil }
 
 func (n *inode) write(offset int, p []byte) {
-	if len(p) == 0 {
-		return
+	if len(p) > 0 {
+		n.edits = append(n.edits, edit{offset, len(p), len(n.data), n.copyOf(offset, offset+len(p))})
+		n.data = overwritten(n.data, offset, p)
 	}
-	n.data = overwritten(n.data, offset, p)
-	n.edits = append(n.edits, edit{offset, len(p)})
-	n.written = append(n.written, p...)
 }
 
 func (n *inode) resize(size int) {
+	n.edits = append(n.edits, edit{size, 0, len(n.data), n.copyOf(size, len(n.data))})
 	n.data = resized(n.data, size)
-	n.edits = append(n.edits, edit{offset: size})
+}
+
+func (n *inode) copyOf(from, to int) []byte {
+	if from >= len(n.data) {
+		return nil
+	}
+	return bytes.Clone(n.data[from:min(to, len(n.data))])
+}
+
+// undoEdits leaves the durable data, and returns what each edit wrote.
+func (n *inode) undoEdits() [][]byte {
+	written := make([][]byte, len(n.edits))
+	for i, e := range slices.Backward(n.edits) {
+		written[i] = n.copyOf(e.offset, e.offset+e.length)
+		n.data = resized(n.data, e.oldSize)
+		if e.oldBytes != nil {
+			copy(n.data[e.offset:], e.oldBytes)
+		}
+	}
+	return written
 }
 
 func (n *inode) relink(change relink) {
@@ -48,27 +75,13 @@ func (n *inode) relink(change relink) {
 }
 
 func (n *inode) sync() {
-	written := n.written
-	for _, e := range n.edits {
-		n.durableData = e.applied(n.durableData, written[:e.length])
-		written = written[e.length:]
-	}
 	for _, change := range n.relinks {
 		change.apply(n.durableEntries)
 	}
 	n.forgetUnsynced()
 }
 
-func (n *inode) forgetUnsynced() {
-	n.edits, n.written, n.relinks = n.edits[:0], n.written[:0], nil
-}
-
-func (e edit) applied(data, written []byte) []byte {
-	if e.length == 0 {
-		return resized(data, e.offset)
-	}
-	return overwritten(data, e.offset, written)
-}
+func (n *inode) forgetUnsynced() { n.edits, n.relinks = n.edits[:0], nil }
 
 func (r relink) apply(entries map[string]*inode) {
 	if entries[r.from] == r.target {
@@ -87,6 +100,10 @@ func resized(data []byte, size int) []byte {
 }
 
 func overwritten(data []byte, offset int, p []byte) []byte {
+	if end := offset + len(p); end > cap(data) {
+		// Append grows a large slice by a quarter only, which copies a log many times over.
+		data = append(make([]byte, 0, max(end, 2*cap(data))), data...)
+	}
 	if offset > len(data) {
 		data = resized(data, offset)
 	}

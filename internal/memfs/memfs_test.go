@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"io/fs"
+	"math/rand/v2"
 	"strings"
 	"testing"
 
@@ -119,4 +120,25 @@ func TestHooksSeeAndRefuseCalls(t *testing.T) {
 	require.ErrorIs(t, view.Remove("a"), refused)
 	require.Equal(t, "/a=x", contents(t, f))
 	require.Equal(t, []memfs.Call{{Op: memfs.Create, Path: "a"}, {Op: memfs.Write, Path: "a"}}, done)
+}
+
+func TestAnyEditsCanBeDroppedOrKept(t *testing.T) {
+	random := rand.New(rand.NewPCG(3, 4))
+	f := memfs.New()
+	file := create(t, f, "a", "")
+	require.NoError(t, f.SyncDir("/"))
+	synced := contents(t, f)
+	for range 1000 {
+		switch place := random.Int64N(20); random.IntN(8) {
+		case 0:
+			require.NoError(t, file.Sync())
+			synced = contents(t, f)
+		case 1, 2:
+			require.NoError(t, file.Truncate(place))
+		default:
+			write(t, file, place, "abcdefgh"[random.IntN(8):])
+		}
+		require.Equal(t, synced, after(t, f, memfs.Drop, 0))
+		require.Equal(t, contents(t, f), after(t, f, memfs.Keep, 0))
+	}
 }

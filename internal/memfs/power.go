@@ -52,14 +52,16 @@ func (o *outage) survives() bool {
 }
 
 func (o *outage) strike(n *inode) {
-	written := n.written
-	for _, e := range n.edits {
-		if o.survives() {
-			n.durableData = e.applied(n.durableData, written[:e.length])
-		} else if o.tears && e.length > 0 {
-			n.durableData = o.torn(n.durableData, e.offset, written[:e.length])
+	for i, written := range n.undoEdits() {
+		offset := n.edits[i].offset
+		switch survives := o.survives(); {
+		case survives && len(written) == 0:
+			n.data = resized(n.data, offset)
+		case survives:
+			n.data = overwritten(n.data, offset, written)
+		case o.tears && len(written) > 0:
+			n.data = o.torn(n.data, offset, written)
 		}
-		written = written[e.length:]
 	}
 	for _, change := range n.relinks {
 		if o.survives() {
@@ -67,7 +69,7 @@ func (o *outage) strike(n *inode) {
 		}
 	}
 	n.forgetUnsynced()
-	n.data, n.entries = append(n.data[:0], n.durableData...), maps.Clone(n.durableEntries)
+	n.entries = maps.Clone(n.durableEntries)
 	for _, name := range sortedNames(n.entries) {
 		o.strike(n.entries[name])
 	}
@@ -98,10 +100,7 @@ func (c copies) of(n *inode) *inode {
 	if clone := c[n]; clone != nil {
 		return clone
 	}
-	clone := &inode{
-		data: slices.Clone(n.data), durableData: slices.Clone(n.durableData),
-		edits: slices.Clone(n.edits), written: slices.Clone(n.written), relinks: slices.Clone(n.relinks),
-	}
+	clone := &inode{data: slices.Clone(n.data), edits: slices.Clone(n.edits), relinks: slices.Clone(n.relinks)}
 	c[n] = clone
 	clone.entries, clone.durableEntries = c.entries(n.entries), c.entries(n.durableEntries)
 	for i := range clone.relinks {
