@@ -1,0 +1,78 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"syscall"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/sched"
+)
+
+// clientConn is a client's end of a connection. Writes never block.
+type clientConn struct {
+	socket  *socket
+	changed sched.Signal
+}
+
+func (c *Cluster) dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
+	index := slices.IndexFunc(c.machines, func(m *machine) bool { return m.address == address })
+	if index < 0 {
+		return nil, fmt.Errorf("dial %s: %w", address, errNoSuchNode)
+	}
+	conn := &clientConn{changed: c.scheduler.NewSignal()}
+	conn.socket = c.network.connect(cluster.Clients, index+1, conn)
+	err := conn.changed.Wait(ctx)
+	if err == nil && !conn.socket.established {
+		err = syscall.ECONNREFUSED
+	}
+	if err != nil {
+		conn.socket.close()
+		return nil, &net.OpError{Op: "dial", Net: address, Err: err}
+	}
+	return conn, nil
+}
+
+func (c *clientConn) notify() { c.changed.Raise() }
+
+func (c *clientConn) Read(p []byte) (int, error) {
+	s := c.socket
+	for {
+		switch {
+		case s.closed:
+			return 0, net.ErrClosed
+		case s.arrived > s.taken:
+			n := copy(p, s.unread())
+			s.take(n)
+			if server, ok := s.far.owner.(*stream); ok && server.owesDrained && s.far.backlog() == 0 {
+				server.notify()
+			}
+			return n, nil
+		case s.ended:
+			return 0, io.EOF
+		}
+		if err := c.changed.Wait(context.Background()); err != nil {
+			return 0, err
+		}
+	}
+}
+
+func (c *clientConn) Write(p []byte) (int, error) {
+	switch {
+	case c.socket.closed:
+		return 0, net.ErrClosed
+	case c.socket.ended:
+		return 0, syscall.ECONNRESET
+	}
+	c.socket.write(p)
+	return len(p), nil
+}
+
+func (c *clientConn) Close() error {
+	c.socket.close()
+	c.changed.Raise()
+	return nil
+}

@@ -1,0 +1,70 @@
+package sim
+
+import (
+	"fmt"
+	"hash/crc32"
+
+	"github.com/zabotage/zabotage/zk"
+)
+
+// The rules of the invariants.
+const (
+	ruleTwoLeaders    = "two-leaders"
+	ruleCommitsDiffer = "commits-differ"
+	ruleTreesDiffer   = "trees-differ"
+)
+
+// invariants watches what ZAB promises of the servers' insides. It reports only
+// the first that breaks, since the rest follow from it.
+type invariants struct {
+	cluster *Cluster
+	waived  bool
+	leaders map[zk.Epoch]int
+	// after holds the one history that all must follow: each transaction, by the zxid before it.
+	after map[zk.Zxid]commit
+}
+
+// commit is a transaction as the first node to apply it saw it.
+type commit struct {
+	zxid    zk.Zxid
+	node    int
+	payload uint32
+	tree    uint64
+}
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+func newInvariants(c *Cluster) invariants {
+	return invariants{cluster: c, waived: c.options.NoInvariants, leaders: map[zk.Epoch]int{}, after: map[zk.Zxid]commit{}}
+}
+
+func (i *invariants) broken(rule, format string, args ...any) {
+	i.waived = true
+	i.cluster.monitor.InvariantBroken(i.cluster.now(), rule, fmt.Sprintf(format, args...))
+}
+
+func (i *invariants) led(node int, epoch zk.Epoch) {
+	if earlier, taken := i.leaders[epoch]; taken && !i.waived {
+		i.broken(ruleTwoLeaders, "Node %d began to lead epoch %d, which node %d had already led.", node, epoch, earlier)
+	}
+	i.leaders[epoch] = node
+}
+
+func (i *invariants) applied(node int, previous zk.Zxid, proposal zk.Proposal, checksum func() uint64) {
+	if i.waived {
+		return
+	}
+	this := commit{proposal.Zxid, node, crc32.Checksum(proposal.Payload, castagnoli), checksum()}
+	first, seen := i.after[previous]
+	switch {
+	case !seen:
+		i.after[previous] = this
+	case this.zxid != first.zxid:
+		i.broken(ruleCommitsDiffer, "After transaction %v node %d applied %v, where node %d had applied %v.",
+			previous, node, this.zxid, first.node, first.zxid)
+	case this.payload != first.payload:
+		i.broken(ruleCommitsDiffer, "Nodes %d and %d applied different transactions as %v.", first.node, node, this.zxid)
+	case this.tree != first.tree:
+		i.broken(ruleTreesDiffer, "Nodes %d and %d held different trees after transaction %v.", first.node, node, this.zxid)
+	}
+}

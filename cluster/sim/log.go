@@ -1,0 +1,66 @@
+package sim
+
+import (
+	"context"
+	"log/slog"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+)
+
+// logEntry is a line that is put into words only if someone reads it, as most runs are thrown away.
+type logEntry struct {
+	at    time.Duration
+	level slog.Level
+	text  string
+	attrs []slog.Attr
+}
+
+func (e *logEntry) String() string {
+	var line strings.Builder
+	line.WriteString(e.level.String() + " " + e.text)
+	for _, attr := range e.attrs {
+		line.WriteString(" " + attr.String())
+	}
+	return line.String()
+}
+
+type logHandler struct {
+	process *process
+	attrs   []slog.Attr
+}
+
+func (h *logHandler) Enabled(_ context.Context, level slog.Level) bool {
+	return level >= slog.LevelInfo && !h.process.dead
+}
+
+func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
+	p := h.process
+	attrs := append(make([]slog.Attr, 0, len(h.attrs)+record.NumAttrs()), h.attrs...)
+	entry := logEntry{p.cluster.now(), record.Level, record.Message, slices.AppendSeq(attrs, record.Attrs)}
+	p.log = append(p.log, entry)
+	p.offer(func(t *trigger) bool { return t.pattern != nil && t.pattern.MatchString(entry.String()) })
+	return nil
+}
+
+func (h *logHandler) WithAttrs(attrs []slog.Attr) slog.Handler {
+	return &logHandler{h.process, slices.Concat(h.attrs, attrs)}
+}
+
+// WithGroup leaves keys unqualified.
+func (h *logHandler) WithGroup(string) slog.Handler { return h }
+
+// Logs returns what a node has logged, across its restarts. It also works after Run.
+func (c *Cluster) Logs(_ context.Context, node int) ([]cluster.LogLine, error) {
+	m, err := c.machine(node)
+	if err != nil {
+		return nil, err
+	}
+	lines := make([]cluster.LogLine, len(m.log))
+	for i := range m.log {
+		lines[i] = cluster.LogLine{At: m.log[i].at, Text: m.log[i].String()}
+	}
+	return lines, nil
+}

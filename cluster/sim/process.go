@@ -1,0 +1,275 @@
+package sim
+
+import (
+	"context"
+	"fmt"
+	"log/slog"
+	"path"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/sched"
+)
+
+// process is one life of a server, from its start to its death.
+//
+// A dead process is not unwound. Whatever of its code is under way runs to its
+// end, with every effect ignored and every file-system call refused.
+type process struct {
+	*machine
+	// node is nil until it has booted.
+	node   *server.Node
+	status cluster.Status
+
+	paused, stopping, dead bool
+	// thawed wakes the jobs that met a pause, and settled whoever waits for a job's end.
+	thawed  []sched.Signal
+	settled sched.Signal
+
+	// inputs wait for the next turn, and spare is the slice that they use after it.
+	inputs, spare []input
+	inTurn        bool
+	busyUntil     time.Duration
+	timer         *sched.Timer
+	// due is when the timer fires.
+	due time.Duration
+
+	jobs, snapshotJobs int
+	clients            map[server.ConnID]*stream
+	lastConn           server.ConnID
+	// peers is indexed by server id.
+	peers []peer
+	// truncating lasts from a TRUNC until the new log file that carries it out.
+	truncating bool
+	// fuses are the reflexes that wait for a few more steps.
+	fuses []*trigger
+}
+
+// input is something that a node must be told in a turn.
+type input interface{ tell(*server.Node) }
+
+const never = time.Duration(1<<63 - 1)
+
+func newProcess(m *machine) *process {
+	v := m.cluster.scheduler
+	p := &process{
+		machine: m, settled: v.NewSignal(), due: never,
+		clients: map[server.ConnID]*stream{}, peers: make([]peer, len(m.cluster.network.hosts)),
+	}
+	p.timer = v.NewTimer(p.turn)
+	return p
+}
+
+func (p *process) listening() bool { return p.host.listener == p }
+
+func (p *process) boot() {
+	environment := server.Environment{
+		Driver: (*driver)(p), Observer: (*observer)(p),
+		FS: p.mount(), Entropy: p.dice, Log: slog.New(&logHandler{process: p}),
+	}
+	node, err := server.Open(p.config, environment, p.clock.read(p.cluster.now()))
+	if err != nil {
+		p.exit(err.Error())
+	}
+	if p.dead {
+		return
+	}
+	p.node, p.host.listener = node, p
+	for id := 1; id < p.config.ID; id++ {
+		p.redial(id, 0)
+	}
+	p.turnBy(p.cluster.now())
+}
+
+// background runs work as a task, in which file-system calls take time.
+func (p *process) background(work func()) {
+	p.jobs++
+	p.cluster.scheduler.Go(func() {
+		defer func() {
+			p.jobs--
+			p.settled.Raise()
+		}()
+		defer p.exitOnPanic()
+		work()
+	})
+}
+
+// post queues an input, for a turn that starts once the node is no longer busy.
+func (p *process) post(in input) {
+	p.inputs = append(p.inputs, in)
+	p.turnBy(max(p.cluster.now(), p.busyUntil))
+}
+
+func (p *process) turnBy(at time.Duration) {
+	if at < p.due && !p.inTurn && !p.dead {
+		p.due = at
+		p.timer.Reset(at - p.cluster.now())
+	}
+}
+
+func (p *process) turn() {
+	p.due = never
+	if p.paused || p.stopping || p.node == nil {
+		return
+	}
+	defer p.exitOnPanic()
+	now := p.cluster.now()
+	inputs := p.inputs
+	p.inputs, p.inTurn = p.spare[:0], true
+	p.node.Advance(p.clock.read(now))
+	for _, in := range inputs {
+		if !p.dead {
+			in.tell(p.node)
+		}
+	}
+	if p.dead {
+		return
+	}
+	wake := p.node.Flush()
+	p.spare, p.inTurn = inputs, false
+	p.busyUntil = now + 1 + p.dice.upTo(p.cluster.options.TurnTime)
+	if len(p.inputs) > 0 {
+		p.turnBy(p.busyUntil)
+	} else {
+		p.turnBy(max(p.busyUntil, p.clock.when(now, wake)))
+	}
+}
+
+func (p *process) pause() bool {
+	changed := !p.paused
+	p.paused = true
+	p.cluster.progress.disturbed()
+	return changed
+}
+
+// resume delivers what has gathered in any order, and maybe after the node has
+// seen the time, as a real server's threads race when they wake.
+func (p *process) resume() bool {
+	if !p.paused {
+		return false
+	}
+	p.paused = false
+	p.cluster.progress.disturbed()
+	for _, signal := range p.thawed {
+		signal.Raise()
+	}
+	p.thawed = nil
+	p.dice.Shuffle(len(p.inputs), func(i, j int) { p.inputs[i], p.inputs[j] = p.inputs[j], p.inputs[i] })
+	first := p.dice.IntN(len(p.inputs) + 1)
+	late := slices.Clone(p.inputs[first:])
+	p.inputs = p.inputs[:first]
+	p.cluster.scheduler.AfterFunc(1+p.dice.upTo(p.cluster.options.TurnTime), func() {
+		for _, in := range late {
+			p.post(in)
+		}
+	})
+	p.turnBy(p.cluster.now())
+	return true
+}
+
+// shutDown is the orderly part of a stop. It gives up when ctx ends.
+func (p *process) shutDown(ctx context.Context) {
+	p.stopping, p.host.listener = true, nil
+	for _, s := range p.host.sockets {
+		s.close()
+	}
+	if p.awaitJobs(ctx) {
+		// A disk that fails now changes nothing: the process was asked to end.
+		p.background(func() { _ = p.node.Close() })
+		p.awaitJobs(ctx)
+	}
+}
+
+func (p *process) awaitJobs(ctx context.Context) bool {
+	for p.jobs > 0 && !p.dead {
+		if p.settled.Wait(ctx) != nil {
+			return false
+		}
+	}
+	return !p.dead
+}
+
+func (p *process) kill() {
+	if p.dead {
+		return
+	}
+	for path, taken := range map[string]bool{
+		pathCrashInBoot:     p.node == nil,
+		pathCrashInTurn:     p.inTurn,
+		pathCrashInSnapshot: p.snapshotJobs > 0,
+		pathCrashInDiskJob:  p.node != nil && p.jobs > p.snapshotJobs,
+	} {
+		if taken {
+			p.cluster.reached[path]++
+		}
+	}
+	p.die()
+}
+
+func (p *process) die() {
+	p.setStatus(cluster.Status{Role: cluster.Down})
+	p.dead, p.process, p.host.listener = true, nil, nil
+	p.timer.Stop()
+	p.cluster.progress.disturbed()
+	for _, s := range p.host.sockets {
+		// What a driver had queued, and not yet handed to the kernel, dies with it.
+		if s.open() && p.dice.percent(50) {
+			s.loseSomeUnsent()
+		}
+		s.close()
+	}
+	for _, signal := range p.thawed {
+		signal.Raise()
+	}
+	p.settled.Raise()
+}
+
+// exit ends a process that was not told to.
+func (p *process) exit(detail string) {
+	if !p.dead {
+		p.log = append(p.log, logEntry{at: p.cluster.now(), text: "exited: " + detail})
+		p.die()
+		p.cluster.monitor.Exited(p.cluster.now(), p.config.ID, detail)
+	}
+}
+
+func (p *process) exitOnPanic() {
+	if cause := recover(); cause != nil && !p.cluster.scheduler.Unwinding() {
+		p.exit(fmt.Sprintf("panic: %v\n%s", cause, serverStack()))
+	}
+}
+
+// serverStack describes a panic's stack without the addresses and directories
+// of debug.Stack, which would make two runs of one seed differ.
+func serverStack() string {
+	const ownFrames = 3
+	callers := make([]uintptr, 40)
+	frames := runtime.CallersFrames(callers[:runtime.Callers(ownFrames, callers)])
+	var text strings.Builder
+	for more := true; more; {
+		var frame runtime.Frame
+		frame, more = frames.Next()
+		name := path.Base(frame.Function)
+		if strings.HasPrefix(name, "sched.") {
+			break
+		}
+		if !strings.HasPrefix(name, "runtime.") {
+			fmt.Fprintf(&text, "\n%s (%s:%d)", name, path.Base(frame.File), frame.Line)
+		}
+	}
+	return text.String()
+}
+
+func (p *process) setStatus(status cluster.Status) {
+	if status != p.status && !p.dead {
+		if p.status.Serving() {
+			p.lastServed = p.cluster.now()
+		}
+		p.status = status
+		p.cluster.monitor.RoleChanged(p.cluster.now(), p.config.ID, status)
+	}
+}

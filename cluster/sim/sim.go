@@ -1,0 +1,166 @@
+// Package sim runs an ensemble of zabd nodes on one thread and a virtual clock.
+//
+// The nodes, their codecs and their storage code are the real ones. The network,
+// the disks and the clocks are models that draw every choice from the seed with
+// integers only, so a run repeats exactly on any machine.
+package sim
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/sched"
+)
+
+// Cluster is a simulated ensemble. Apart from New, Run and those that only
+// describe it, its methods must be called from the tasks of Run.
+type Cluster struct {
+	options    Options
+	monitor    cluster.Monitor
+	scheduler  *sched.Virtual
+	machines   []*machine
+	network    network
+	triggers   []*trigger
+	invariants invariants
+	progress   *progress
+	reached    map[string]int
+}
+
+var _ cluster.Cluster = (*Cluster)(nil)
+
+// New makes an ensemble whose servers start when Run is called.
+func New(spec cluster.Spec, options Options) (*Cluster, error) {
+	if spec.Observers < 0 || spec.Nodes <= spec.Observers {
+		return nil, fmt.Errorf("an ensemble of %d nodes and %d observers has no voter", spec.Nodes, spec.Observers)
+	}
+	config, _, err := zoocfg.Tuning(spec.Config)
+	if err != nil {
+		return nil, err
+	}
+	config.DataDir, config.LogDir = dataDir, dataDir
+	config.Voters, config.Observers = nil, nil
+	for id := 1; id <= spec.Nodes; id++ {
+		if id <= spec.Nodes-spec.Observers {
+			config.Voters = append(config.Voters, id)
+		} else {
+			config.Observers = append(config.Observers, id)
+		}
+	}
+
+	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, reached: map[string]int{}}
+	if c.monitor == nil {
+		c.monitor = deafMonitor{}
+	}
+	c.scheduler = sched.NewVirtual(sched.VirtualOptions{Dial: c.dial, Limit: options.Limit})
+	c.network = newNetwork(c, spec.Nodes, newDice(spec.Seed, 0))
+	c.invariants = newInvariants(c)
+	for id := 1; id <= spec.Nodes; id++ {
+		config.ID = id
+		c.machines = append(c.machines, newMachine(c, config, newDice(spec.Seed, id)))
+	}
+	c.progress = newProgress(c)
+	return c, nil
+}
+
+// Run starts the servers and runs main as a task until it returns, then unwinds
+// all other tasks. It may be called once. Its errors are those of [sched.Virtual.Run].
+func (c *Cluster) Run(ctx context.Context, main func(ctx context.Context)) error {
+	for _, m := range c.machines {
+		m.start()
+	}
+	return c.scheduler.Run(ctx, main)
+}
+
+// Scheduler has the virtual clock, and dials the nodes' addresses.
+func (c *Cluster) Scheduler() sched.Scheduler { return c.scheduler }
+
+// Server describes zabd.
+func (c *Cluster) Server() cluster.Server {
+	return cluster.Server{
+		Name: "zabd", Version: "built in",
+		Claims: []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid},
+	}
+}
+
+// Addresses are where clients reach the nodes, through the scheduler only.
+func (c *Cluster) Addresses() []string {
+	addresses := make([]string, len(c.machines))
+	for i, m := range c.machines {
+		addresses[i] = m.address
+	}
+	return addresses
+}
+
+// Status says how a node is, whatever the state of the network.
+func (c *Cluster) Status(_ context.Context, node int) cluster.Status {
+	m, err := c.machine(node)
+	switch {
+	case err != nil || m.process == nil:
+		return cluster.Status{Role: cluster.Down}
+	case !m.process.listening() || m.process.paused:
+		return cluster.Status{Role: cluster.Unreachable}
+	}
+	status := m.process.status
+	status.Zxid = m.process.node.Status().Zxid
+	return status
+}
+
+// Close does nothing, as Run leaves nothing behind.
+func (c *Cluster) Close(context.Context) error { return nil }
+
+// The rare paths that only the simulator can see.
+const (
+	pathCrashInBoot     = "crash during boot"
+	pathCrashInDiskJob  = "crash during a log or epoch write"
+	pathCrashInSnapshot = "crash during a snapshot"
+	pathCrashInTurn     = "crash between two effects"
+	pathUnsyncedLost    = "unsynced writes lost"
+	pathLinkReplaced    = "half-open peer link replaced"
+)
+
+// Paths lists the rare paths that faults within ZAB's model can reach.
+func Paths() []string {
+	paths := []string{
+		pathCrashInBoot, pathCrashInDiskJob, pathCrashInSnapshot, pathCrashInTurn, pathUnsyncedLost, pathLinkReplaced,
+	}
+	for _, mark := range server.RarePaths() {
+		paths = append(paths, string(mark))
+	}
+	slices.Sort(paths)
+	return paths
+}
+
+// Reached counts how often the run took each of Paths. Those never taken are left out.
+func (c *Cluster) Reached() map[string]int {
+	paths, reached := Paths(), maps.Clone(c.reached)
+	maps.DeleteFunc(reached, func(path string, _ int) bool { return !slices.Contains(paths, path) })
+	return reached
+}
+
+var errNoSuchNode = errors.New("no such node")
+
+func (c *Cluster) machine(node int) (*machine, error) {
+	if node < 1 || node > len(c.machines) {
+		return nil, fmt.Errorf("node %d of %d: %w", node, len(c.machines), errNoSuchNode)
+	}
+	return c.machines[node-1], nil
+}
+
+// leaveModel records that data which a server took for durable is gone, after which ZAB promises nothing of its insides.
+func (c *Cluster) leaveModel() { c.invariants.waived, c.progress.excused = true, true }
+
+func (c *Cluster) now() time.Duration { return c.scheduler.Now() }
+
+type deafMonitor struct{}
+
+func (deafMonitor) RoleChanged(time.Duration, int, cluster.Status) {}
+func (deafMonitor) Exited(time.Duration, int, string)              {}
+func (deafMonitor) InvariantBroken(time.Duration, string, string)  {}
