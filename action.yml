@@ -1,0 +1,61 @@
+name: zabotage
+description: Break a ZooKeeper ensemble on purpose, and fail the job if it breaks a promise.
+branding: {icon: zap, color: red}
+
+inputs:
+  scenario:
+    description: A scenario file, or the name of a built-in scenario.
+    default: default
+  server:
+    description: zabd, the path of a zabd binary, apache, apache:DIR or image:NAME.
+    default: zabd
+  world:
+    description: docker or sim.
+    default: docker
+  config:
+    description: A zoo.cfg whose settings every server gets. Not for campaigns.
+  seed:
+    description: The seed of a single run. By default a new one is drawn.
+  seeds:
+    description: A range such as 1-1000, which makes this a campaign.
+  shard:
+    description: The part of a campaign to run, as I/N with I from 0.
+  for:
+    description: The longest that a campaign may take, such as 30m.
+  artifact:
+    description: The name under which the folder is uploaded. By default a unique one.
+
+outputs:
+  folder:
+    description: The folder of the run or the campaign.
+    value: ${{ steps.run.outputs.folder }}
+  exit-code:
+    description: 0 valid, 1 invalid, 2 bad input, 3 unknown, 4 the environment failed.
+    value: ${{ steps.run.outputs.exit-code }}
+
+runs:
+  using: composite
+  steps:
+    - uses: actions/setup-go@v6
+      with:
+        go-version-file: ${{ github.action_path }}/go.mod
+        # Its cache can only be keyed on files in the workspace, and the action's own are outside it.
+        cache: false
+    - id: run
+      shell: bash
+      run: '"$GITHUB_ACTION_PATH/.github/action/run.sh"'
+      # Inputs travel in the environment, where a shell cannot take them for code.
+      env:
+        INPUT_SCENARIO: ${{ inputs.scenario }}
+        INPUT_SERVER: ${{ inputs.server }}
+        INPUT_WORLD: ${{ inputs.world }}
+        INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_SEED: ${{ inputs.seed }}
+        INPUT_SEEDS: ${{ inputs.seeds }}
+        INPUT_SHARD: ${{ inputs.shard }}
+        INPUT_FOR: ${{ inputs.for }}
+    - if: always() && steps.run.outputs.folder != ''
+      uses: actions/upload-artifact@v6
+      with:
+        name: ${{ inputs.artifact || steps.run.outputs.artifact }}
+        path: ${{ steps.run.outputs.folder }}
