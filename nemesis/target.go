@@ -155,3 +155,19 @@ func union(list []int, nodes ...int) []int {
 func without(list, others []int) []int {
 	return slices.DeleteFunc(slices.Clone(list), func(node int) bool { return slices.Contains(others, node) })
 }
+
+// MarshalYAML writes several nodes as a list, and numbers as numbers.
+func (t Target) MarshalYAML() (any, error) {
+	var parts []any
+	for _, part := range t.Parts() {
+		if node, ok := part.number(); ok {
+			parts = append(parts, node)
+		} else {
+			parts = append(parts, string(part))
+		}
+	}
+	if len(parts) == 1 {
+		return parts[0], nil
+	}
+	return parts, nil
+}

@@ -87,3 +87,12 @@ func (p *player) awaitFiring(step Step, armed cluster.Armed) bool {
 	p.inject(step.Fault, nodes, fired)
 	return true
 }
+
+// MarshalYAML writes a trigger on an event as that one word.
+func (t Trigger) MarshalYAML() (any, error) {
+	if t == (Trigger{Event: t.Event}) {
+		return string(t.Event), nil
+	}
+	type fields Trigger
+	return fields(t), nil
+}
