@@ -27,6 +27,9 @@ type Scenario struct {
 	Workloads []Workload          `yaml:"workloads" doc:"What the clients do."`
 	Faults    []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
 	Script    []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
+
+	// forSeed, if set, gives each seed a scenario of its own in place of this one.
+	forSeed func(seed uint64) *Scenario
 }
 
 // Workload is one workload of a scenario.
@@ -84,10 +87,17 @@ func (s *Scenario) Clone() *Scenario {
 // Drawn returns the scenario of one run: its faults drawn into the script, and
 // its seed and config written out. Drawing that again changes nothing.
 func (s *Scenario) Drawn(seed uint64) *Scenario {
+	if s.forSeed != nil {
+		s = s.forSeed(seed)
+	}
 	c := s.Clone()
 	c.Seed = &seed
 	c.Config = s.ServerConfig()
-	c.Script = nemesis.Draw(nemesis.Plan{Faults: s.Faults, Script: s.Script, Duration: s.Duration}, s.Ensemble(), seed)
+	c.Script = nemesis.Draw(s.plan(), s.Ensemble(), seed)
 	c.Faults = nil
 	return c
+}
+
+func (s *Scenario) plan() nemesis.Plan {
+	return nemesis.Plan{Faults: s.Faults, Script: s.Script, Duration: s.Duration}
 }
