@@ -1,0 +1,66 @@
+// Package runnertest runs a scenario from go test:
+//
+//	func TestLeaderChurn(t *testing.T) {
+//		runnertest.Run(t, "testdata/leader-churn.yaml", runner.Options{On: runner.Sim})
+//	}
+package runnertest
+
+import (
+	"os"
+	"strings"
+	"testing"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/report"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner"
+	"github.com/zabotage/zabotage/scenario"
+)
+
+// Run runs a scenario file or a built-in scenario. Unless the verdict is valid,
+// it fails the test with the summary, which names the seed and the report.
+//
+// Without Options.Out, the run folder is a temporary one that is kept only if the test fails.
+func Run(t testing.TB, nameOrPath string, opts runner.Options) *result.Run {
+	t.Helper()
+	s, err := scenario.Load(nameOrPath)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if opts.Out == "" {
+		opts.Out = keptOnFailure(t)
+	}
+	var recorded *history.History
+	inspect := opts.Inspect
+	opts.Inspect = func(h *history.History) {
+		if recorded = h; inspect != nil {
+			inspect(h)
+		}
+	}
+	r, err := runner.Run(t.Context(), s, opts)
+	if err != nil {
+		t.Fatalf("run %s: %v", nameOrPath, err)
+	}
+	var summary strings.Builder
+	_ = report.Summary(&summary, r, report.Options{History: recorded})
+	if r.Verdict != checker.Valid {
+		t.Fatal("\n" + summary.String())
+	}
+	return r
+}
+
+// keptOnFailure is not t.TempDir, which would remove the report that the failure points to.
+func keptOnFailure(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "zabotage-")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() {
+		if !t.Failed() {
+			_ = os.RemoveAll(dir)
+		}
+	})
+	return dir
+}

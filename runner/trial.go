@@ -1,0 +1,207 @@
+package runner
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/scenario"
+	"github.com/zabotage/zabotage/sched"
+	"github.com/zabotage/zabotage/workloads"
+)
+
+// trial is one run in progress. From form to finish it blocks only through the
+// cluster's scheduler, so the same code serves both worlds.
+type trial struct {
+	outcome
+	opts Options
+	// folder, if set, gets the scenario and the history before checking starts.
+	folder *folder
+
+	cluster   cluster.Cluster
+	sched     sched.Scheduler
+	monitor   monitor
+	server    cluster.Server
+	recorder  *history.Recorder
+	nemesis   *nemesis.Nemesis
+	rarePaths map[string]int
+}
+
+func newTrial(drawn *scenario.Scenario, opts Options) *trial {
+	return &trial{outcome: outcome{scenario: drawn}, opts: opts}
+}
+
+func (t *trial) simulated() bool { return t.opts.On == Sim }
+
+func (t *trial) execute(ctx context.Context) (*outcome, error) {
+	runIn := t.inDocker
+	if t.simulated() {
+		runIn = t.inSimulator
+	}
+	err := runIn(ctx)
+	if ctx.Err() != nil {
+		err = ctx.Err() // whatever else went wrong followed from that
+	}
+	if t.recorder == nil {
+		return nil, err
+	}
+	err = errors.Join(err, t.recorder.Close(err == nil))
+	t.history = t.recorder.History()
+	if t.folder != nil {
+		err = errors.Join(err, t.folder.finishHistory(t.history))
+	}
+
+	t.opts.progress.Update("Checking %d operations", len(t.history.Ops))
+	r := result.New(t.history, Judge(t.history))
+	r.Scenario, r.Seed, r.On = t.scenario.Name, *t.scenario.Seed, t.opts.On
+	r.Server, r.ServerVersion = t.opts.Server, t.server.Version
+	r.RarePaths, r.Interrupted = t.rarePaths, ctx.Err() != nil
+	r.Notes = append(r.Notes, t.opts.Notes...)
+	if err != nil && !r.Interrupted {
+		r.Notes = append(r.Notes, "The run broke off: "+err.Error())
+	}
+	t.result = r
+	o := t.outcome // a copy, so that the cluster can be freed
+	return &o, err
+}
+
+func (t *trial) spec() cluster.Spec {
+	s := t.scenario
+	return cluster.Spec{
+		Nodes: s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
+	}
+}
+
+// conduct takes a started cluster through the whole run.
+func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
+	t.cluster, t.sched = c, c.Scheduler()
+	defer t.collectLogs(ctx)
+	if err := t.form(ctx); err != nil {
+		// In the simulator nothing but the server can be to blame, and the incident says how.
+		if t.simulated() && t.monitor.firstIncident() != "" {
+			return t.record()
+		}
+		return err
+	}
+	if err := t.record(); err != nil {
+		return err
+	}
+	clients, err := t.startClients(ctx)
+	if err != nil {
+		if t.monitor.firstIncident() != "" && ctx.Err() == nil {
+			return nil
+		}
+		return err
+	}
+	defer clients.Abort()
+	if err := t.disturb(ctx); err != nil {
+		return err
+	}
+	t.finish(ctx, clients)
+	return ctx.Err()
+}
+
+// record starts the history. That waits for a leader, as only a running server can say what it promises.
+func (t *trial) record() error {
+	t.server = t.cluster.Server()
+	options := history.Options{Now: t.sched.Now, Keep: true, Header: history.Header{
+		Simulated: t.simulated(), Nodes: t.scenario.Nodes, Tick: t.scenario.Tick(),
+		Claims: t.claims(), Workloads: workloads.Describe(t.workloads()),
+	}}
+	if t.folder != nil {
+		var err error
+		if options.File, err = t.folder.begin(!t.simulated()); err != nil {
+			return err
+		}
+	}
+	t.recorder = history.NewRecorder(options)
+	t.nemesis = nemesis.New(t.cluster, t.scenario.Ensemble(), t.recorder)
+	t.monitor.attach(t.recorder, t.nemesis)
+	return nil
+}
+
+func (t *trial) claims() []string {
+	claims := slices.Concat(t.server.Claims, t.scenario.Claims)
+	if skip := t.scenario.Config["skipACL"]; skip == "yes" {
+		claims = append(claims, history.SkipsACLs)
+	}
+	if t.opts.Exec != "" {
+		claims = append(claims, "shared-tree")
+	}
+	slices.Sort(claims)
+	return slices.Compact(claims)
+}
+
+func (t *trial) workloads() []workloads.Spec {
+	specs := make([]workloads.Spec, len(t.scenario.Workloads))
+	for i, w := range t.scenario.Workloads {
+		specs[i] = workloads.Spec{Kind: w.Kind, Clients: w.Clients, Rate: w.Rate, Ops: w.Ops}
+	}
+	return specs
+}
+
+func (t *trial) startClients(ctx context.Context) (*workloads.Running, error) {
+	ctx, cancel := t.sched.WithTimeout(ctx, t.patience())
+	defer cancel()
+	return workloads.Start(ctx, workloads.Env{
+		Scheduler: t.sched, Addresses: t.cluster.Addresses(), Recorder: t.recorder, Seed: *t.scenario.Seed,
+		Tick: t.scenario.Tick(), Claims: t.claims(), Lacks: t.server.Lacks,
+	}, t.workloads())
+}
+
+// disturb plays the faults, and leaves them all healed.
+func (t *trial) disturb(ctx context.Context) (err error) {
+	defer t.showProgress(ctx)()
+	if t.opts.Exec != "" {
+		err = t.disturbCommand(ctx)
+	} else {
+		t.script, err = t.nemesis.Run(ctx, t.scenario.Script, t.scenario.Duration)
+	}
+	if err != nil {
+		return fmt.Errorf("inject faults: %w", err)
+	}
+	if t.script.Unfinished != "" {
+		t.doubt("The script did not run to its end: " + t.script.Unfinished + ".")
+	}
+	return nil
+}
+
+func (t *trial) showProgress(ctx context.Context) (stop func()) {
+	if t.opts.progress == nil {
+		return func() {}
+	}
+	ctx, stop = t.sched.WithCancel(ctx)
+	began := t.sched.Now()
+	t.sched.Go(func() {
+		for t.sched.Sleep(ctx, 200*time.Millisecond) == nil {
+			ok, failed, _ := t.recorder.Counts()
+			t.opts.progress.Update("%s of %s  %d ok, %d refused  %s  %s", (t.sched.Now() - began).Round(time.Second), t.scenario.Duration,
+				ok, failed, t.monitor.leader(), cmp.Or(strings.Join(t.nemesis.Active(), "; "), "no fault"))
+		}
+	})
+	return stop
+}
+
+// cleanupTime bounds what is still done after Ctrl-C.
+const cleanupTime = 2 * time.Minute
+
+func (t *trial) collectLogs(ctx context.Context) {
+	ctx, cancel := t.sched.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	t.logs = map[int][]cluster.LogLine{}
+	for node := 1; node <= t.scenario.Nodes; node++ {
+		lines, err := t.cluster.Logs(ctx, node)
+		if err != nil {
+			lines = append(lines, cluster.LogLine{At: t.sched.Now(), Text: "zabotage could not read this log: " + err.Error()})
+		}
+		t.logs[node] = lines
+	}
+}

@@ -1,0 +1,58 @@
+package runner
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/zabotage/zabotage/cluster/docker"
+	"github.com/zabotage/zabotage/cluster/sim"
+	"github.com/zabotage/zabotage/scenario"
+)
+
+func (t *trial) inDocker(ctx context.Context) error {
+	c, err := docker.Start(ctx, t.spec(), docker.Options{
+		Server:   t.opts.Server,
+		Progress: func(message string) { t.opts.progress.Step("%s", message) },
+	})
+	if errors.Is(err, docker.ErrBadServer) {
+		return inputError{err}
+	} else if err != nil {
+		return err
+	}
+	err = t.conduct(ctx, c)
+	t.monitor.detach()
+	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
+	defer cancel()
+	if closeErr := c.Close(closing); closeErr != nil {
+		// It is said now as well, since an interrupted run reports only the interruption.
+		t.opts.progress.Step("While removing the containers: %v", closeErr)
+		err = errors.Join(err, closeErr)
+	}
+	if err != nil && t.recorder == nil && t.folder != nil && ctx.Err() == nil {
+		if dir, saveErr := t.folder.keepLogs(t.logs); saveErr == nil {
+			err = fmt.Errorf("%w\nThe servers' logs are in %s", err, dir)
+		}
+	}
+	return err
+}
+
+func (t *trial) inSimulator(ctx context.Context) error {
+	c, err := sim.New(t.spec(), simOptions(t.scenario.Sim))
+	if err != nil {
+		return inputError{err}
+	}
+	var failure error
+	if err := c.Run(ctx, func(ctx context.Context) { failure = t.conduct(ctx, c) }); err != nil {
+		return fmt.Errorf("the simulator stopped: %w", err)
+	}
+	t.rarePaths = c.Reached()
+	return failure
+}
+
+func simOptions(s scenario.Sim) sim.Options {
+	return sim.Options{
+		Latency: sim.Span(s.Latency), Retransmit: s.Retransmit, SyncTime: sim.Span(s.Fsync), TurnTime: s.Turn,
+		SplitPercent: s.Splits, SpikePercent: s.Spikes, ReflexSteps: s.ReflexSteps, NoInvariants: s.NoInvariants,
+	}
+}
