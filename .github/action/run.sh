@@ -9,7 +9,7 @@ echo "$work/bin" >>"$GITHUB_PATH"
 printf 'folder=%s\nartifact=%s\n' "$work/out" "${work##*/}" >>"$GITHUB_OUTPUT"
 
 arguments=(run)
-if [[ -n $INPUT_SEEDS ]]; then
+if [[ -n ${INPUT_SEEDS:-} ]]; then
 	arguments=(campaign)
 fi
 
@@ -18,13 +18,13 @@ flag() {
 		arguments+=("$1=$2")
 	fi
 }
-flag --server "$INPUT_SERVER"
-flag --on "$INPUT_WORLD"
-flag --config "$INPUT_CONFIG"
-flag --seed "$INPUT_SEED"
-flag --seeds "$INPUT_SEEDS"
-flag --shard "$INPUT_SHARD"
-flag --for "$INPUT_FOR"
+flag --server "${INPUT_SERVER:-}"
+flag --on "${INPUT_WORLD:-}"
+flag --config "${INPUT_CONFIG:-}"
+flag --seed "${INPUT_SEED:-}"
+flag --seeds "${INPUT_SEEDS:-}"
+flag --shard "${INPUT_SHARD:-}"
+flag --for "${INPUT_FOR:-}"
 
 code=0
 "$work/bin/zabotage" "${arguments[@]}" --out "$work/out" -- "$INPUT_SCENARIO" || code=$?
