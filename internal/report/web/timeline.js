@@ -19,7 +19,7 @@ function drawOverlay(pen, run, top) {
   if (violation && view.shows(violation.at)) {
     pen.box("bad", pen.x(violation.at) - 0.75, top, 1.5, pen.height);
   }
-  if (view.shows(view.cursor)) {
+  if (view.shows(view.cursor) && !(violation && violation.at === view.cursor)) {
     pen.line("link", [[pen.x(view.cursor), top], [pen.x(view.cursor), pen.height]], { dash: [4, 3], width: 1.5 });
   }
   if (view.selection) {
