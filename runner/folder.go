@@ -88,11 +88,12 @@ func (o *outcome) save(out string) error {
 
 // saveVerdict adds all but the scenario and the history to the folder.
 func (o *outcome) saveVerdict(dir string) error {
-	err := errors.Join(o.result.Write(dir), writeLogs(dir, o.logs))
+	logs := o.logs()
+	err := errors.Join(o.result.Write(dir), writeLogs(dir, logs))
 	if len(o.commandOutput) > 0 {
 		err = errors.Join(err, os.WriteFile(filepath.Join(dir, logsFolder, commandLog), o.commandOutput, 0o644))
 	}
-	return errors.Join(err, report.WriteRun(dir, o.result, o.history, o.logs))
+	return errors.Join(err, report.WriteRun(dir, o.result, o.history, logs))
 }
 
 // makeRunFolder returns a folder that holds the scenario and nothing else.

@@ -126,7 +126,7 @@ func (t *trial) recover(ctx context.Context) bool {
 		case stalled.tooLong(nodes.serving(), nodes):
 			t.neverRecovered("came no nearer to serving", nodes)
 			return false
-		case t.sched.Now()-began > time.Duration(patiences+len(nodes))*t.patience() || !t.simulated() && t.sched.Now()-began > patiences*t.patience():
+		case !t.simulated() && t.sched.Now()-began > patiences*t.patience():
 			t.doubt(fmt.Sprintf("The ensemble did not serve again after healing, but the machine may be to blame: %s.", nodes))
 			return false
 		case !t.pause(ctx):

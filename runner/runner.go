@@ -132,7 +132,8 @@ type outcome struct {
 	result   *result.Run
 	history  *history.History
 	scenario *scenario.Scenario
-	logs     map[int][]cluster.LogLine
+	// logs is a function because the simulator formats them only on demand, and most of a campaign's runs are never saved.
+	logs func() map[int][]cluster.LogLine
 	// script is how far the faults got.
 	script nemesis.Outcome
 	// commandOutput is the end of what Options.Exec printed.

@@ -69,8 +69,7 @@ func (t *trial) execute(ctx context.Context) (*outcome, error) {
 		r.Notes = append(r.Notes, "The run broke off: "+err.Error())
 	}
 	t.result = r
-	o := t.outcome // a copy, so that the cluster can be freed
-	return &o, err
+	return &t.outcome, err
 }
 
 func (t *trial) spec() cluster.Spec {
@@ -83,7 +82,6 @@ func (t *trial) spec() cluster.Spec {
 // conduct takes a started cluster through the whole run.
 func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
 	t.cluster, t.sched = c, c.Scheduler()
-	defer t.collectLogs(ctx)
 	if err := t.form(ctx); err != nil {
 		// In the simulator nothing but the server can be to blame, and the incident says how.
 		if t.simulated() && t.monitor.firstIncident() != "" {
@@ -188,20 +186,4 @@ func (t *trial) showProgress(ctx context.Context) (stop func()) {
 		}
 	})
 	return stop
-}
-
-// cleanupTime bounds what is still done after Ctrl-C.
-const cleanupTime = 2 * time.Minute
-
-func (t *trial) collectLogs(ctx context.Context) {
-	ctx, cancel := t.sched.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
-	defer cancel()
-	t.logs = map[int][]cluster.LogLine{}
-	for node := 1; node <= t.scenario.Nodes; node++ {
-		lines, err := t.cluster.Logs(ctx, node)
-		if err != nil {
-			lines = append(lines, cluster.LogLine{At: t.sched.Now(), Text: "zabotage could not read this log: " + err.Error()})
-		}
-		t.logs[node] = lines
-	}
 }

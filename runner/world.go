@@ -4,11 +4,16 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"time"
 
+	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
 	"github.com/zabotage/zabotage/cluster/sim"
 	"github.com/zabotage/zabotage/scenario"
 )
+
+// cleanupTime bounds what is still done after Ctrl-C.
+const cleanupTime = 2 * time.Minute
 
 func (t *trial) inDocker(ctx context.Context) error {
 	c, err := docker.Start(ctx, t.spec(), docker.Options{
@@ -24,13 +29,15 @@ func (t *trial) inDocker(ctx context.Context) error {
 	t.monitor.detach()
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
+	logs := readLogs(closing, c)
+	t.logs = func() map[int][]cluster.LogLine { return logs }
 	if closeErr := c.Close(closing); closeErr != nil {
 		// It is said now as well, since an interrupted run reports only the interruption.
 		t.opts.progress.Step("While removing the containers: %v", closeErr)
 		err = errors.Join(err, closeErr)
 	}
 	if err != nil && t.recorder == nil && t.folder != nil && ctx.Err() == nil {
-		if dir, saveErr := t.folder.keepLogs(t.logs); saveErr == nil {
+		if dir, saveErr := t.folder.keepLogs(logs); saveErr == nil {
 			err = fmt.Errorf("%w\nThe servers' logs are in %s", err, dir)
 		}
 	}
@@ -42,6 +49,7 @@ func (t *trial) inSimulator(ctx context.Context) error {
 	if err != nil {
 		return inputError{err}
 	}
+	t.logs = func() map[int][]cluster.LogLine { return readLogs(context.Background(), c) }
 	var failure error
 	if err := c.Run(ctx, func(ctx context.Context) { failure = t.conduct(ctx, c) }); err != nil {
 		return fmt.Errorf("the simulator stopped: %w", err)
@@ -55,4 +63,16 @@ func simOptions(s scenario.Sim) sim.Options {
 		Latency: sim.Span(s.Latency), Retransmit: s.Retransmit, SyncTime: sim.Span(s.Fsync), TurnTime: s.Turn,
 		SplitPercent: s.Splits, SpikePercent: s.Spikes, ReflexSteps: s.ReflexSteps, NoInvariants: s.NoInvariants,
 	}
+}
+
+func readLogs(ctx context.Context, c cluster.Cluster) map[int][]cluster.LogLine {
+	logs := map[int][]cluster.LogLine{}
+	for i := range c.Addresses() {
+		lines, err := c.Logs(ctx, i+1)
+		if err != nil {
+			lines = append(lines, cluster.LogLine{At: c.Scheduler().Now(), Text: "zabotage could not read this log: " + err.Error()})
+		}
+		logs[i+1] = lines
+	}
+	return logs
 }
