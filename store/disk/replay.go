@@ -122,8 +122,8 @@ func (r *replayer) replayFrames(log *logReader, limit zk.Zxid) error {
 		if err := r.replayEntries(log, body, limit); err != nil {
 			return err
 		}
-		// A file's entries above limit were replaced, and its hints say nothing of their replacements.
-		if committed := min(f.committed, log.last, limit); committed > r.committed {
+		// A hint may cover entries that were later dropped, and says nothing of their replacements.
+		if committed := min(f.committed, r.entries.last()); committed > r.committed {
 			r.committed = committed
 			if err := r.recovery.Committed(committed); err != nil {
 				return fmt.Errorf("replaying %s at offset %d: %w", log.path, log.offset, err)
