@@ -32,8 +32,6 @@ type node struct {
 
 	// Siblings form a ring in order of creation, and oldest is the first of this node's children.
 	parent, oldest, next, previous slot
-	// chain is the next node whose key has the same hash or, in a free slot, the next free one.
-	chain slot
 
 	nameLength uint32
 	kind       kind

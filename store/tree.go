@@ -16,7 +16,7 @@ const (
 )
 
 // pageNodes makes a page just fill the allocator's 4 KiB size class.
-const pageNodes = 34
+const pageNodes = 36
 
 type page [pageNodes]node
 
@@ -47,17 +47,17 @@ type tree struct {
 	pages
 	shared []bool // by page
 	count  int
-	// unused is the first slot never used, and free heads the list of those given back.
+	// unused is the first slot never used, and free heads the list of those given back, linked by next.
 	unused, free slot
-	// index maps the hash of a parent and a name to the head of a chain of nodes.
+	// index finds a node by the hash of its parent and its name.
 	// The seed keeps clients from choosing names that collide, and shows in no result.
-	index map[uint32]slot
+	index index
 	seed  maphash.Seed
 	sum   treeSum
 }
 
 func newTree(expectedNodes int) tree {
-	return tree{unused: root, index: make(map[uint32]slot, expectedNodes), seed: maphash.MakeSeed()}
+	return tree{unused: root, index: newIndex(expectedNodes), seed: maphash.MakeSeed()}
 }
 
 // edit returns a node for changing. The pointer is good until the next freeze.
@@ -90,14 +90,10 @@ func (t *tree) hash(parent slot, name string) uint32 {
 }
 
 func (t *tree) child(parent slot, name string) slot {
-	for s := t.index[t.hash(parent, name)]; s != none; {
+	return t.index.find(t.hash(parent, name), func(s slot) bool {
 		n := t.at(s)
-		if n.parent == parent && n.name() == name {
-			return s
-		}
-		s = n.chain
-	}
-	return none
+		return n.parent == parent && n.name() == name
+	})
 }
 
 // find returns the node at path, or none. As in ZooKeeper, the empty path is the root.
@@ -137,8 +133,7 @@ func (t *tree) insert(parent slot, value *node) slot {
 	if parent == none {
 		return s
 	}
-	hash := t.hash(parent, n.name())
-	n.chain, t.index[hash] = t.index[hash], s
+	t.index.add(cell{t.hash(parent, n.name()), s})
 	p := t.edit(parent)
 	p.children++
 	if p.oldest == none {
@@ -154,7 +149,7 @@ func (t *tree) insert(parent slot, value *node) slot {
 
 func (t *tree) allocate() slot {
 	if s := t.free; s != none {
-		t.free = t.at(s).chain
+		t.free = t.at(s).next
 		return s
 	}
 	if int(t.unused/pageNodes) == len(t.pages) {
@@ -167,7 +162,7 @@ func (t *tree) allocate() slot {
 // remove takes out a node that has no children.
 func (t *tree) remove(s slot) {
 	n := t.edit(s)
-	t.unindex(s, n)
+	t.index.remove(cell{t.hash(n.parent, n.name()), s})
 	p := t.edit(n.parent)
 	p.children--
 	if p.children == 0 {
@@ -177,24 +172,9 @@ func (t *tree) remove(s slot) {
 	}
 	t.relink(n.previous).next = n.next
 	t.relink(n.next).previous = n.previous
-	*n = node{chain: t.free, unsummed: n.unsummed}
+	*n = node{next: t.free, unsummed: n.unsummed}
 	t.free = s
 	t.count--
-}
-
-func (t *tree) unindex(s slot, n *node) {
-	hash := t.hash(n.parent, n.name())
-	switch before := t.index[hash]; {
-	case before != s:
-		for t.at(before).chain != s {
-			before = t.at(before).chain
-		}
-		t.relink(before).chain = n.chain
-	case n.chain != none:
-		t.index[hash] = n.chain
-	default:
-		delete(t.index, hash)
-	}
 }
 
 // measure counts the nodes of a subtree and the bytes of their data.
