@@ -210,3 +210,27 @@ func TestAFailedCallIsReportedAndFinal(t *testing.T) {
 		require.Equal(t, text(1, state.Last), h.text)
 	}
 }
+
+func TestCrashesOfAPaddedLog(t *testing.T) {
+	files, random := memfs.New(), rand.New(rand.NewPCG(1, 0))
+	payload := strings.Repeat("x", 9000)
+	var synced zk.Zxid
+	o := options(files.WithHooks(memfs.Hooks{After: func(call memfs.Call) {
+		for i, crashed := range crashes(files, random) {
+			_, state, h := open(t, options(crashed))
+			require.GreaterOrEqual(t, state.Last, synced, call)
+			require.Len(t, h.text, len(payload)*int(state.Last))
+			require.False(t, i == 0 && state.TornTail, "padding is not a torn tail")
+		}
+	}}))
+	o.SegmentBytes = 100_000
+	d, _, _ := open(t, o)
+	for ; synced < 21; synced++ {
+		require.NoError(t, d.Append([]zk.Proposal{{Zxid: synced + 1, Payload: []byte(payload)}}, synced))
+		require.NoError(t, d.Sync())
+	}
+	last := find(t, o, "log.")[1]
+	padded := len(readFile(t, files, last))
+	require.NoError(t, d.Close())
+	require.Less(t, len(readFile(t, files, last)), padded)
+}

@@ -152,7 +152,7 @@ func (d *Disk) roll(after zk.Zxid) error {
 	}
 	// Nothing else would tell if the newest file went missing. This frame need not be durable.
 	old.begin(d.entries.last())
-	err = errors.Join(old.write(0, true), old.file.Close())
+	err = errors.Join(old.write(0, true), old.close())
 	d.log, next.buffer = next, old.buffer[:0]
 	return err
 }
@@ -203,7 +203,12 @@ func (d *Disk) Close() error {
 	for _, step := range []func() error{d.write, d.log.sync, d.mark, d.log.sync} {
 		_ = d.try(step)
 	}
-	err := errors.Join(d.err, d.log.file.Close())
+	var err error
+	if d.err == nil {
+		err = d.log.close()
+	} else {
+		err = errors.Join(d.err, d.log.file.Close())
+	}
 	d.err = fs.ErrClosed
 	return err
 }

@@ -1,6 +1,7 @@
 package disk
 
 import (
+	"errors"
 	"path"
 
 	"github.com/zabotage/zabotage/zk"
@@ -13,6 +14,8 @@ type segment struct {
 	marker uint64
 	// size is the end of the last frame written, and synced how much of that is durable.
 	size, synced int64
+	// padded is how long the file was last made, with zeros beyond size.
+	padded int64
 	// unsynced is set while entries written are not durable, and unrecorded while no frame says that they are.
 	unsynced, unrecorded bool
 	// buffer is empty, or the next frame with its header still blank.
@@ -65,6 +68,9 @@ func (s *segment) write(committed zk.Zxid, continued bool) error {
 		length: uint32(len(body)), sum: checksum(body), continued: continued,
 	}
 	f.put(s.buffer, s.marker)
+	if err := s.pad(s.size + int64(len(s.buffer))); err != nil {
+		return err
+	}
 	if _, err := s.file.WriteAt(s.buffer, s.size); err != nil {
 		return err
 	}
@@ -83,4 +89,22 @@ func (s *segment) sync() error {
 	}
 	s.synced, s.unsynced, s.unrecorded = s.size, false, s.unrecorded || s.unsynced
 	return nil
+}
+
+// pad lengthens a file ahead of its frames, once it is no longer tiny. A sync
+// is quicker when it need not record a new length.
+func (s *segment) pad(end int64) error {
+	if end < 64<<10 || end <= s.padded {
+		return nil
+	}
+	s.padded = end + min(end/4, 4<<20)
+	return s.file.Truncate(s.padded)
+}
+
+func (s *segment) close() error {
+	var err error
+	if s.padded > s.size {
+		err = s.file.Truncate(s.size)
+	}
+	return errors.Join(err, s.file.Close())
 }
