@@ -14,6 +14,7 @@ import (
 	"fmt"
 	"io"
 	"slices"
+	"strconv"
 	"sync"
 	"time"
 
@@ -54,6 +55,7 @@ type Client struct {
 	link        *link
 	unsent      []*Call
 	xid         int32
+	lastID      uint64
 	credentials []Credential
 	watches     watchTable
 }
@@ -69,6 +71,9 @@ func Connect(ctx context.Context, opts Options) (*Client, error) {
 	c := &Client{
 		opts: opts, chroot: chroot(opts.Chroot), session: opts.Resume, credentials: slices.Clone(opts.Auth),
 		progress: s.NewSignal(), mailbox: mailbox{scheduler: s},
+	}
+	if opts.Resume.ID != 0 {
+		c.lastID = opts.Seed // far from the IDs of the session's earlier clients
 	}
 	life, cancel := s.WithCancel(context.Background())
 	c.stopDialling = cancel
@@ -155,6 +160,15 @@ func (c *Client) Err() error {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.ended
+}
+
+// NewID returns a short name that no other call, on this client or any other of the ensemble, returns.
+// Put in a node's name or data, it lets a client recognise its own work after losing a reply.
+func (c *Client) NewID() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.lastID++
+	return strconv.FormatUint(uint64(c.session.ID), 16) + "." + strconv.FormatUint(c.lastID, 36)
 }
 
 // Scheduler is what the client blocks through. Code built on the client can share it.

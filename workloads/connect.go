@@ -15,7 +15,8 @@ func (w *Worker) connect(ctx context.Context, node int, resume client.Session, w
 	if node > 0 {
 		opts.Addresses = opts.Addresses[node-1 : node]
 	}
-	opts.Scheduler, opts.Seed, opts.Resume = w.gate, w.Rand.Uint64()|1, resume
+	dialler := &dialler{gate: w.gate}
+	opts.Scheduler, opts.Seed, opts.Resume = dialler, w.Rand.Uint64()|1, resume
 	tap := &tap{worker: w, recorder: w.running.env.Recorder, firstNode: max(node, 1), wrongPassword: wrongPassword}
 	opts.Tap = tap
 	c, err := client.Connect(ctx, opts)

@@ -15,6 +15,9 @@ type crew struct {
 	kind  Kind
 	spec  Spec
 	setup Setup
+	// overtime outlasts the work by as long as a healthy ensemble could need to serve every waiting client.
+	overtime    context.Context
+	endOvertime context.CancelFunc
 
 	mu sync.Mutex
 	// working counts the clients that have not returned, and waiting those that are in meet.
@@ -26,6 +29,7 @@ type crew struct {
 // start gives each client a random stream that depends only on the seed, the root and
 // its own place, so that taking other clients or workloads out of a run does not change it.
 func (c *crew) start(r *Running) {
+	c.overtime, c.endOvertime = r.env.Scheduler.WithCancel(r.life)
 	var workers []*Worker
 	for i := range c.spec.Clients {
 		w := c.hire(r, i, strconv.Itoa(i))
@@ -63,6 +67,13 @@ func (c *crew) hire(r *Running, index int, stream string) *Worker {
 	}
 	w.limit = int64(c.spec.Ops)
 	return w
+}
+
+// startOvertime is called when the work ends. The allowance covers a session that is given up,
+// its expiry, an election that restarts that timer, and then a turn for each client.
+func (c *crew) startOvertime(r *Running) {
+	ticks := 70 + 5*c.spec.Clients
+	r.env.Scheduler.AfterFunc(time.Duration(ticks)*c.setup.Tick, c.endOvertime)
 }
 
 // meet blocks until every client that has not returned is in meet too, or the run is aborted.

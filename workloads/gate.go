@@ -2,6 +2,7 @@ package workloads
 
 import (
 	"context"
+	"errors"
 	"io"
 	"sync/atomic"
 	"time"
@@ -37,15 +38,27 @@ func (g *gate) pass(ctx context.Context) error {
 	return nil
 }
 
-func (g *gate) Dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
-	if err := g.pass(ctx); err != nil {
+// dialler is the scheduler of one of a worker's clients.
+type dialler struct {
+	*gate
+	// retired keeps the client to the connection that it has.
+	retired atomic.Bool
+}
+
+var errRetired = errors.New("the session has passed to another client")
+
+func (d *dialler) Dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
+	if d.retired.Load() {
+		return nil, errRetired
+	}
+	if err := d.pass(ctx); err != nil {
 		return nil, err
 	}
-	stream, err := g.Scheduler.Dial(ctx, address)
+	stream, err := d.Scheduler.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
-	return &gatedStream{ReadWriteCloser: stream, gate: g}, nil
+	return &gatedStream{ReadWriteCloser: stream, gate: d.gate}, nil
 }
 
 type gatedStream struct {

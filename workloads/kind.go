@@ -49,6 +49,7 @@ type Kind struct {
 	// New is called once for each use of the kind in a run.
 	New func(Setup) Workload
 	// Checks judge what the built-in checks cannot: what the workload's notes claim.
+	// A check that several kinds name is run once.
 	Checks []checker.Check
 }
 
@@ -86,7 +87,8 @@ var registry = struct {
 	sync.Mutex
 	kinds []Kind
 }{kinds: []Kind{
-	registerKind, setKind, watchKind,
+	registerKind, setKind, watchKind, sessionKind, bankKind, treeKind,
+	configKind, discoveryKind, sequencerKind, lockKind, fairLockKind, rwLockKind, electionKind,
 }}
 
 var kindName = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z][a-z0-9]*)*$`)
@@ -142,8 +144,13 @@ func Describe(specs []Spec) []history.Workload {
 func Checks(h history.Header) []checker.Check {
 	var checks []checker.Check
 	for _, kind := range Kinds() {
-		if slices.ContainsFunc(h.Workloads, func(w history.Workload) bool { return w.Kind == kind.Name }) {
-			checks = append(checks, kind.Checks...)
+		if !slices.ContainsFunc(h.Workloads, func(w history.Workload) bool { return w.Kind == kind.Name }) {
+			continue
+		}
+		for _, check := range kind.Checks {
+			if !slices.ContainsFunc(checks, func(other checker.Check) bool { return other.Name == check.Name }) {
+				checks = append(checks, check)
+			}
 		}
 	}
 	return checks

@@ -38,6 +38,7 @@ type Running struct {
 	abort, stopWork context.CancelFunc
 	workers         *sched.Group
 	lastClientID    atomic.Int64
+	crews           []*crew
 	// guardedRoots are those of the workloads that set ACLs.
 	guardedRoots []string
 
@@ -56,7 +57,7 @@ func Start(ctx context.Context, env Env, specs []Spec) (*Running, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Running{env: env, workers: sched.NewGroup(env.Scheduler), lingering: map[zk.SessionID]time.Duration{}}
+	r := &Running{env: env, crews: crews, workers: sched.NewGroup(env.Scheduler), lingering: map[zk.SessionID]time.Duration{}}
 	r.life, r.abort = env.Scheduler.WithCancel(context.Background())
 	r.work, r.stopWork = env.Scheduler.WithCancel(r.life)
 	if err := r.prepare(ctx, crews); err != nil {
@@ -115,6 +116,9 @@ func (r *Running) prepare(ctx context.Context, crews []*crew) error {
 func (r *Running) Finish(ctx context.Context) error {
 	defer r.Abort()
 	r.stopWork()
+	for _, crew := range r.crews {
+		crew.startOvertime(r)
+	}
 	if err := r.workers.Wait(ctx); err != nil {
 		return fmt.Errorf("wait for the clients to close their sessions: %w", err)
 	}

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"hash/fnv"
@@ -90,12 +91,12 @@ func (w *Worker) Payload() []byte {
 }
 
 // Note records what the client concluded, for the workload's check. It fills in the time, the
-// client, its session and the newest zxid that the session has seen.
+// client and its session. Zxid defaults to the newest that the session has seen.
 func (w *Worker) Note(note history.Note) {
 	note.Client = w.id
 	if w.session != nil {
 		session := w.session.Session()
-		note.Session, note.Zxid = session.ID, session.LastZxid
+		note.Session, note.Zxid = session.ID, cmp.Or(note.Zxid, session.LastZxid)
 	}
 	w.running.env.Recorder.Note(note)
 }
@@ -119,6 +120,9 @@ func (w *Worker) Settle() (ctx context.Context, ok bool) {
 	w.crew.meet(r)
 	return r.life, w.barrier(r.life)
 }
+
+// outOfTime reports whether the workload has used up its overtime, as opposed to being aborted.
+func (w *Worker) outOfTime() bool { return w.crew.overtime.Err() != nil && w.running.life.Err() == nil }
 
 // spent reports whether the worker has sent all that Spec.Ops allows. Watchers may call it.
 func (w *Worker) spent() bool { return w.limit > 0 && w.sent.Load() >= w.limit }

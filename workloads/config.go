@@ -1,0 +1,128 @@
+package workloads
+
+import (
+	"context"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/client"
+	"github.com/zabotage/zabotage/client/recipes"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/zk"
+)
+
+var configKind = Kind{
+	Name:        "config",
+	Description: "publishers change one value, and subscribers follow it across reconnects and new sessions",
+	Clients:     5, Rate: 20,
+	Prepare: func(root string) []zk.Request {
+		return []zk.Request{client.CreateRequest(root+configNode, nil, client.CreateOptions{})}
+	},
+	New: stateless(runConfig),
+	Checks: []checker.Check{
+		noteCheck("config", []checker.Rule{configWentBack, configInvented, configStale}, []string{"config"}, "values", judgeConfig),
+	},
+}
+
+const configNode = "/value"
+
+// In both notes Number is the zxid that wrote the value, and Values[0] is its data.
+const (
+	noteValue     = "value"      // the subscription delivered a value
+	noteLastValue = "last-value" // what the subscriber was left with at the end of the run
+)
+
+var (
+	configWentBack = checker.Rule{Name: "config-went-back", Promise: "A subscriber never gets an older value after a newer one, and no value comes back once replaced."}
+	configInvented = checker.Rule{Name: "config-invented", Promise: "Every value that a subscriber gets was the node's, in the state that it read."}
+	configStale    = checker.Rule{Name: "config-stale", Promise: "Once faults are healed and publishing stops, every subscriber reaches the last value."}
+)
+
+func runConfig(ctx context.Context, w *Worker) {
+	w.useShortSessions()
+	if w.Index%3 != 0 {
+		(&subscriber{Worker: w}).run(ctx)
+		return
+	}
+	for w.Next(ctx) {
+		if w.oneIn(15) {
+			w.dropSoon()
+		}
+		_ = recipes.Publish(ctx, w.session, w.Root+configNode, w.Payload()) // the history has the outcome
+	}
+	w.Settle()
+}
+
+type subscriber struct {
+	*Worker
+	owner        *client.Client // the session that subscription was made on
+	subscription *recipes.Subscription
+	value        recipes.Value
+}
+
+func (s *subscriber) run(ctx context.Context) {
+	for s.Next(ctx) {
+		s.receive(ctx)
+		if s.oneIn(40) {
+			s.session.Detach() // the next session starts afresh, maybe on a server that lags
+		}
+	}
+	if _, ok := s.Settle(); !ok {
+		return
+	}
+	ctx = s.crew.overtime
+	var last zk.Stat
+	err := s.insist(ctx, func() (err error) {
+		if err = s.session.Barrier(ctx, s.Root); err == nil {
+			_, last, err = s.session.Get(ctx, s.Root+configNode, nil)
+		}
+		return err
+	})
+	for err == nil && s.value.Zxid < last.Mzxid && s.revive(ctx) == nil {
+		if s.receive(ctx) != nil {
+			s.Sleep(ctx, s.Tick)
+		}
+	}
+	if s.running.life.Err() == nil {
+		s.note(noteLastValue)
+	}
+}
+
+func (s *subscriber) receive(ctx context.Context) error {
+	if s.owner != s.session {
+		s.owner, s.subscription = s.session, recipes.Subscribe(s.session, s.Root+configNode)
+	}
+	value, err := s.subscription.Next(ctx)
+	if err == nil {
+		s.value = value
+		s.note(noteValue)
+	}
+	return err
+}
+
+func (s *subscriber) note(kind string) {
+	s.Note(history.Note{Kind: kind, Path: s.Root + configNode, Number: int64(s.value.Zxid), Values: []string{string(s.value.Data)}})
+}
+
+func judgeConfig(c *noteCase) {
+	node := c.root + configNode
+	newest := map[int]history.Note{}
+	writtenAt := map[string]int64{}
+	for _, note := range c.notesOf(noteValue) {
+		c.covered++
+		who, data := note.Client.ID, note.Values[0]
+		if before, ok := newest[who]; ok && note.Number < before.Number {
+			c.flag(configWentBack, note, "subscriber %d got %q after the newer %q", who, data, before.Values[0])
+		} else if at, seen := writtenAt[data]; seen && at != note.Number {
+			c.flag(configWentBack, note, "the value %q was published once, but written at zxid %v and again at %v", data, zk.Zxid(at), zk.Zxid(note.Number))
+		} else if actual, _ := c.Node(node, zk.Zxid(note.Number)); string(actual.Data) != data {
+			c.flag(configInvented, note, "subscriber %d got %q as of zxid %v, when the value was %q", who, data, zk.Zxid(note.Number), actual.Data)
+		}
+		newest[who], writtenAt[data] = note, note.Number
+	}
+	last, _ := c.Node(node, c.Last())
+	for _, note := range c.notesOf(noteLastValue) {
+		if note.Values[0] != string(last.Data) {
+			c.late(configStale, note, "subscriber %d was left with %q, but the last value is %q", note.Client.ID, note.Values[0], last.Data)
+		}
+	}
+}
