@@ -22,7 +22,9 @@ import (
 // patience is only ever used up by a test that fails.
 const patience = 3 * time.Minute
 
-func startBrowser(t testing.TB) context.Context {
+type chromium struct{ ctx context.Context }
+
+func startBrowser(t testing.TB) chromium {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Command(t, "chromium", "chromium")), chromedp.NoSandbox, chromedp.WindowSize(1280, 900),
@@ -32,7 +34,7 @@ func startBrowser(t testing.TB) context.Context {
 	browser, stopBrowser := chromedp.NewContext(allocator)
 	t.Cleanup(stopBrowser)
 	require.NoError(t, chromedp.Do(browser))
-	return browser
+	return chromium{browser}
 }
 
 // tab is a page that fails its test if it logs to the console, throws, or asks for anything but a page on disk.
@@ -41,9 +43,9 @@ type tab struct {
 	ctx context.Context
 }
 
-func openTab(t testing.TB, browser context.Context, path string) *tab {
+func openTab(t testing.TB, browser chromium, path string) *tab {
 	t.Helper()
-	ctx, closeTab := chromedp.NewContext(browser)
+	ctx, closeTab := chromedp.NewContext(browser.ctx)
 	t.Cleanup(closeTab)
 	var mu sync.Mutex
 	var complaints []string

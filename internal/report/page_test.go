@@ -1,7 +1,6 @@
 package report
 
 import (
-	"context"
 	"os"
 	"path/filepath"
 	"testing"
@@ -15,7 +14,7 @@ import (
 
 func TestPagesInABrowser(t *testing.T) {
 	browser := startBrowser(t)
-	for name, test := range map[string]func(*testing.T, context.Context){
+	for name, test := range map[string]func(*testing.T, chromium){
 		"a passing run shows what was proved":    passingPage,
 		"a failing run leads to its violation":   failingPage,
 		"the pointer zooms, chooses and reveals": pointer,
@@ -29,11 +28,11 @@ func TestPagesInABrowser(t *testing.T) {
 	}
 }
 
-func openRun(t *testing.T, browser context.Context, s *staged) *tab {
+func openRun(t *testing.T, browser chromium, s *staged) *tab {
 	return openTab(t, browser, filepath.Join(s.save(t, t.TempDir()), RunPage))
 }
 
-func passingPage(t *testing.T, browser context.Context) {
+func passingPage(t *testing.T, browser chromium) {
 	page := openRun(t, browser, stage(900))
 	assert.Contains(t, page.text(".verdict"), "✓ VALID")
 	assert.Contains(t, page.text("h1"), "900 operations under 1 fault")
@@ -46,7 +45,7 @@ func passingPage(t *testing.T, browser context.Context) {
 	assert.Regexp(t, `node 1\s+down(?s:.*)crash of node 1`, page.text("#moment-state"))
 }
 
-func failingPage(t *testing.T, browser context.Context) {
+func failingPage(t *testing.T, browser chromium) {
 	s := stage(900).loseWrite()
 	page := openRun(t, browser, s)
 	assert.Equal(t, "A write that was acknowledged is gone.", page.text("h1"))
@@ -66,7 +65,7 @@ func failingPage(t *testing.T, browser context.Context) {
 	assert.True(t, evaluate[bool](page, `document.querySelector("#moment-logs").getBoundingClientRect().top < innerHeight`))
 }
 
-func pointer(t *testing.T, browser context.Context) {
+func pointer(t *testing.T, browser chromium) {
 	page := openRun(t, browser, stage(900))
 	startX, y := page.pointAt("Nodes", 3, 30)
 	endX, _ := page.pointAt("Nodes", 7, 30)
@@ -93,7 +92,7 @@ func pointer(t *testing.T, browser context.Context) {
 	assert.Equal(t, "0.000 s to 10.000 s", page.text("#range"))
 }
 
-func keyboard(t *testing.T, browser context.Context) {
+func keyboard(t *testing.T, browser chromium) {
 	page := openRun(t, browser, stage(900).loseWrite())
 	page.view()
 	page.do(chromedp.Focus(chromedp.CSS(`[data-violation="0"]`)), chromedp.KeyEvent(kb.Enter))
@@ -107,7 +106,7 @@ func keyboard(t *testing.T, browser context.Context) {
 	assert.Contains(t, page.text("#moment-operations"), "3.900 c0 n1 setData /register/k1")
 }
 
-func themes(t *testing.T, browser context.Context) {
+func themes(t *testing.T, browser chromium) {
 	page := openRun(t, browser, stage(900))
 	prefer := func(scheme string) string {
 		features := []*emulation.MediaFeature{{Name: "prefers-color-scheme", Value: scheme}}
@@ -122,7 +121,7 @@ func themes(t *testing.T, browser context.Context) {
 	assert.Equal(t, light, page.pixels("Nodes"))
 }
 
-func campaignIndex(t *testing.T, browser context.Context) {
+func campaignIndex(t *testing.T, browser chromium) {
 	c := stageCampaign(t, stage(900).loseWrite(), stage(300).loseWrite())
 	moved := filepath.Join(t.TempDir(), "moved")
 	require.NoError(t, os.Rename(c.Dir, moved))
@@ -137,7 +136,7 @@ func campaignIndex(t *testing.T, browser context.Context) {
 	assert.Contains(t, page.text(".verdict"), "seed 2")
 }
 
-func hostilePages(t *testing.T, browser context.Context) {
+func hostilePages(t *testing.T, browser chromium) {
 	const markup, injected = `</script></code><img src=x`, `Boolean(window.injected || document.querySelector("img"))`
 	c := stageCampaign(t, stage(900).loseWrite().poison())
 	index := openTab(t, browser, filepath.Join(c.Dir, CampaignPage))
@@ -154,7 +153,7 @@ func hostilePages(t *testing.T, browser context.Context) {
 	assert.False(t, evaluate[bool](page, injected))
 }
 
-func emptyPage(t *testing.T, browser context.Context) {
+func emptyPage(t *testing.T, browser chromium) {
 	s := stage(0)
 	s.history.Conns, s.history.Events, s.history.Roles, s.history.End, s.run.Faults, s.logs = nil, nil, nil, 0, nil, nil
 	assert.Equal(t, "Nothing was logged.", openRun(t, browser, s).text("#moment-logs"))
