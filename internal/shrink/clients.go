@@ -1,0 +1,62 @@
+package shrink
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/scenario"
+	"github.com/zabotage/zabotage/workloads"
+)
+
+func (s *search) dropWorkloads() {
+	for i := 0; i < len(s.best.Workloads); i++ {
+		s.try(func(c *scenario.Scenario) { c.Workloads = c.Workloads[i : i+1] })
+	}
+	for i := len(s.best.Workloads) - 1; i >= 0; i-- {
+		s.try(func(c *scenario.Scenario) { c.Workloads = slices.Delete(c.Workloads, i, i+1) })
+	}
+}
+
+// quietenClients leaves fewer clients, slower and with less to do.
+func (s *search) quietenClients() {
+	kinds := workloads.Kinds()
+	for i, w := range s.best.Workloads {
+		kind := kinds[slices.IndexFunc(kinds, func(k workloads.Kind) bool { return k.Name == w.Kind })]
+		lower(cmp.Or(w.Clients, kind.Clients), 1, 1, func(clients int) bool {
+			return s.try(func(c *scenario.Scenario) { c.Workloads[i].Clients = clients })
+		})
+		rate := cmp.Or(w.Rate, kind.Rate)
+		if rate == workloads.Unthrottled {
+			rate = unthrottledRate
+		}
+		lower(cmp.Or(w.Ops, rate*int(1+s.best.Duration/time.Second)), 1, 1, func(ops int) bool {
+			return s.try(func(c *scenario.Scenario) { c.Workloads[i].Ops = ops })
+		})
+		lower(rate, 1, 1, func(rate int) bool {
+			return s.try(func(c *scenario.Scenario) { c.Workloads[i].Rate = rate })
+		})
+	}
+}
+
+// unthrottledRate is where the search for a rate starts if a client had none.
+const unthrottledRate = 1000
+
+// dropSettings goes back to the defaults wherever they will do.
+func (s *search) dropSettings() {
+	defaults := new(scenario.Scenario).ServerConfig()
+	for _, key := range slices.Sorted(maps.Keys(s.best.Config)) {
+		// The script's times only make sense beside the timeouts.
+		if _, timing := defaults[key]; !timing {
+			s.try(func(c *scenario.Scenario) { delete(c.Config, key) })
+		}
+	}
+	for _, reset := range []func(*scenario.Sim){
+		func(sim *scenario.Sim) { *sim = scenario.Sim{NoInvariants: sim.NoInvariants} },
+		func(sim *scenario.Sim) { sim.Splits, sim.Spikes, sim.Turn, sim.Retransmit = 0, 0, 0, 0 },
+		func(sim *scenario.Sim) { sim.ReflexSteps = 0 },
+	} {
+		s.try(func(c *scenario.Scenario) { reset(&c.Sim) })
+	}
+}

@@ -1,0 +1,41 @@
+package scenario_test
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/scenario"
+	"github.com/zabotage/zabotage/workloads"
+)
+
+func TestSwarmDrawsEverythingInsideTheModelAndNothingOutside(t *testing.T) {
+	drawn := map[any]bool{}
+	for seed := range uint64(400) {
+		s := scenario.Swarm(seed)
+		require.NoError(t, s.Validate(), "seed %d", seed)
+		require.NoError(t, s.Drawn(seed).Validate(), "seed %d", seed)
+		require.Equal(t, s, scenario.Swarm(seed))
+		require.NotContains(t, s.Config, "forceSync")
+		drawn[s.Nodes] = true
+		for _, w := range s.Workloads {
+			drawn[w.Kind] = true
+		}
+		for _, step := range s.Drawn(seed).Script {
+			drawn[step.Kind], drawn[step.Shape] = true, true
+		}
+	}
+	for nodes := range 10 {
+		require.Equal(t, 1 <= nodes && nodes <= 7, drawn[nodes], "%d nodes", nodes)
+	}
+	for _, kind := range workloads.Kinds() {
+		require.True(t, drawn[kind.Name], kind.Name)
+	}
+	for _, info := range nemesis.Kinds() {
+		require.Equal(t, !info.OutsideModel, drawn[info.Kind], info.Kind)
+		for _, shape := range info.Shapes {
+			require.Equal(t, !info.OutsideModel, drawn[shape], shape)
+		}
+	}
+}
