@@ -61,6 +61,8 @@ type Options struct {
 	Inspect func(*history.History)
 
 	progress *report.Progress
+	// needsTrigger is set when replaying a run in which a trigger fired.
+	needsTrigger bool
 }
 
 // Run runs the scenario, judges it and writes its folder.

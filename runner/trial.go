@@ -168,6 +168,8 @@ func (t *trial) disturb(ctx context.Context) (err error) {
 	}
 	if t.script.Unfinished != "" {
 		t.doubt("The script did not run to its end: " + t.script.Unfinished + ".")
+	} else if t.opts.needsTrigger && t.script.Fired == 0 {
+		t.doubt("No trigger fired, so this did not repeat the saved run.")
 	}
 	return nil
 }

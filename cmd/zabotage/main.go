@@ -43,6 +43,10 @@ Exit codes: 0 valid, 1 invalid, 2 bad flags or input, 3 unknown,
 	cobra.EnableCommandSorting = false
 	root.AddCommand(
 		newRunCommand(),
+		newCampaignCommand(),
+		newReplayCommand(),
+		newShrinkCommand(),
+		newMergeCommand(),
 		newListCommand(),
 		newInitCommand(),
 		newSchemaCommand(),
