@@ -71,10 +71,11 @@ func TestDowntimeByKindAndElections(t *testing.T) {
 	h.Roles = []history.RoleChange{
 		{Node: 1, Role: "leader", Epoch: 1}, {Node: 1, Role: "unreachable"}, {Node: 1, Role: "leader", Epoch: 1},
 		{Node: 2, Role: "leader", Epoch: 3}, {Node: 1, Role: "follower", Epoch: 3},
+		{Node: 1, Role: "down"}, {Node: 1, Role: "leader", Epoch: 1},
 	}
 	r := result.New(h, checker.Report{})
 	assert.Equal(t, []result.Downtime{{Kind: "crash", Faults: 3, Median: 0.4, Longest: 2}}, r.Downtime)
-	assert.Equal(t, 1, r.Elections)
+	assert.Equal(t, 2, r.Elections)
 }
 
 func TestARunSurvivesBeingSavedAndMoved(t *testing.T) {

@@ -123,12 +123,19 @@ func Command(verb, dir string) string {
 // seconds keeps microseconds, which is finer than anything a fault can be timed to.
 func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
 
+// elections cannot count epochs, since an ensemble that lost its data uses them again.
 func elections(roles []history.RoleChange) int {
-	epochs := map[uint32]bool{}
+	leaders := 0
+	last := map[int]history.RoleChange{}
 	for _, change := range roles {
-		if change.Role == "leader" {
-			epochs[uint32(change.Epoch)] = true
+		// A leader that was out of sight for a while has not been elected anew.
+		if change.Role == "unreachable" {
+			continue
 		}
+		if before := last[change.Node]; change.Role == "leader" && (before.Role != "leader" || before.Epoch != change.Epoch) {
+			leaders++
+		}
+		last[change.Node] = change
 	}
-	return max(len(epochs)-1, 0)
+	return max(leaders-1, 0)
 }

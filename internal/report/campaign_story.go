@@ -65,8 +65,8 @@ func numberList(numbers []int) string {
 }
 
 func campaignSetting(c *result.Campaign) string {
-	return fmt.Sprintf("%s, seeds %d-%d, on %s %s, %s", strings.Join(c.Scenarios, ", "), c.Seeds.First, c.Seeds.Last,
-		joinNonEmpty(" ", c.Server, c.ServerVersion), world(c.On), span(c.Seconds))
+	return fmt.Sprintf("%s, seeds %d-%d: %s, for %s %s", strings.Join(c.Scenarios, ", "), c.Seeds.First, c.Seeds.Last,
+		server(c.Server, c.ServerVersion), span(c.Seconds), world(c.On))
 }
 
 func describeShards(c *result.Campaign) string {

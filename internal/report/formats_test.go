@@ -31,7 +31,7 @@ func TestSummaryOfAValidRun(t *testing.T) {
 	s.run.Dir = "out"
 	assert.Equal(t, `VALID  No promise was broken in 900 operations under 1 fault.
 
-  Run          staged, seed 7, on 3 nodes of zabd v1 in the simulator, 10.0 s
+  Run          staged, seed 7: 3 nodes of zabd (v1), for 10.0 s in the simulator
   Operations   900 ok, 0 refused, 0 unknown
   Writes       900 acknowledged, 0 lost
   Faults       1 of 2 took effect, 1 election

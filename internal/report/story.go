@@ -78,8 +78,15 @@ func setting(r *result.Run) string {
 	if r.On == "" {
 		return ""
 	}
-	return fmt.Sprintf("%s, seed %d, on %s of %s %s, %s", r.Scenario, r.Seed, count(r.Nodes, "node"),
-		joinNonEmpty(" ", r.Server, r.ServerVersion), world(r.On), span(r.Seconds))
+	return fmt.Sprintf("%s, seed %d: %s of %s, for %s %s", r.Scenario, r.Seed, count(r.Nodes, "node"),
+		server(r.Server, r.ServerVersion), span(r.Seconds), world(r.On))
+}
+
+func server(name, version string) string {
+	if version == "" {
+		return name
+	}
+	return name + " (" + version + ")"
 }
 
 func runFacts(r *result.Run) []fact {
