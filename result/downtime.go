@@ -1,9 +1,11 @@
 package result
 
 import (
+	"cmp"
 	"maps"
 	"math"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
@@ -14,7 +16,7 @@ func faultsOf(h *history.History) []Fault {
 	if len(faults) == 0 {
 		return faults
 	}
-	marks := writeProgress(h)
+	waits := outages(h)
 	for i, f := range h.Faults {
 		end := f.End
 		if end == 0 {
@@ -25,17 +27,46 @@ func faultsOf(h *history.History) []Fault {
 			Start: seconds(f.Start), End: seconds(end),
 			TookEffect: f.TookEffect, Evidence: f.Evidence, OutsideModel: f.OutsideModel,
 			// Replies that were already on their way outlive an instant fault, hence the extra tick.
-			WritesDown: seconds(longestGap(marks, f.Start, end+h.Header.Tick)),
+			WritesDown: seconds(longestOutage(waits, f.Start, end+h.Header.Tick)),
 		}
 	}
 	return faults
 }
 
-// writeProgress returns, in order, the times at which a workload's write was
-// acknowledged. If the workloads ended while still trying to write, a last mark
-// closes that outage; if they had nothing more to write, there was none.
-func writeProgress(h *history.History) []time.Duration {
-	var marks []time.Duration
+// outage is a time in which clients were kept waiting and no write was acknowledged.
+type outage struct{ from, until time.Duration }
+
+// outages returns one for each acknowledgement, in order. Clients pause between
+// requests, so an outage does not start at the acknowledgement before it, but at
+// the first sign of trouble since: a lost connection, or a request that is still
+// unanswered when the outage ends.
+func outages(h *history.History) []outage {
+	all := acknowledgements(h)
+	trouble := func(at, until time.Duration) {
+		if next := firstEndingAfter(all, at); next < len(all) && until >= all[next].until {
+			all[next].from = min(all[next].from, at)
+		}
+	}
+	for i := range h.Ops {
+		if op := &h.Ops[i]; op.Outcome == history.Unknown {
+			trouble(op.Call, math.MaxInt64)
+		} else {
+			trouble(op.Call, op.Return)
+		}
+	}
+	for _, conn := range h.Conns {
+		if conn.Closed != 0 {
+			trouble(conn.Closed, math.MaxInt64)
+		}
+	}
+	return all
+}
+
+// acknowledgements returns the wait for each write of a workload, since the one
+// before was acknowledged. If the workloads ended while still trying to write,
+// a last entry closes that wait; if they had nothing more to write, there was none.
+func acknowledgements(h *history.History) []outage {
+	var waits []outage
 	var lastAck, lastUnanswered time.Duration
 	for i := range h.Ops {
 		op := &h.Ops[i]
@@ -45,30 +76,35 @@ func writeProgress(h *history.History) []time.Duration {
 		}
 		switch op.Outcome {
 		case history.OK:
-			marks = append(marks, op.Return)
+			waits = append(waits, outage{op.Call, op.Return})
 			lastAck = max(lastAck, op.Return)
 		case history.Unknown:
 			lastUnanswered = max(lastUnanswered, op.Call, conn.Closed)
 		}
 	}
-	slices.Sort(marks)
 	if lastUnanswered > lastAck {
 		end := h.Healed
 		if end < lastUnanswered {
 			end = h.End
 		}
-		marks = append(marks, end)
+		waits = append(waits, outage{end, end})
 	}
-	return marks
+	slices.SortFunc(waits, func(a, b outage) int { return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(a.from, b.from)) })
+	for i := 1; i < len(waits); i++ {
+		waits[i].from = max(waits[i].from, waits[i-1].until)
+	}
+	return waits
 }
 
-// longestGap is the longest wait for the next mark from any moment between from and to.
-func longestGap(marks []time.Duration, from, to time.Duration) time.Duration {
+func firstEndingAfter(all []outage, at time.Duration) int {
+	return sort.Search(len(all), func(i int) bool { return all[i].until > at })
+}
+
+// longestOutage is among those that overlap a time, and counts none of what came before it.
+func longestOutage(all []outage, from, to time.Duration) time.Duration {
 	var longest time.Duration
-	next, _ := slices.BinarySearch(marks, from)
-	for at := from; next < len(marks) && at <= to; next++ {
-		longest = max(longest, marks[next]-at)
-		at = marks[next]
+	for i := firstEndingAfter(all, from); i < len(all) && all[i].from <= to; i++ {
+		longest = max(longest, all[i].until-max(all[i].from, from))
 	}
 	return longest
 }

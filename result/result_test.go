@@ -19,13 +19,16 @@ import (
 
 func ms(n int) time.Duration { return time.Duration(n) * time.Millisecond }
 
-// writing is a history of 10 s with a write acknowledged every 10 ms, but for the outages.
+// writing is a history of 10 s with a write acknowledged at once every 10 ms, but for
+// the outages. In those, one write goes unanswered and only reads succeed.
 func writing(outages ...[2]int) *history.History {
 	h := &history.History{Header: history.Header{Nodes: 3, Tick: ms(100)}, Conns: []history.Conn{{}}, End: ms(10_000)}
 	for at := 0; at <= 10_000; at += 10 {
 		op := history.Op{Call: ms(at), Return: ms(at), Outcome: history.OK, Request: zk.Request{Op: zk.OpSetData}}
 		for _, outage := range outages {
-			if outage[0] < at && at < outage[1] {
+			if at == outage[0] {
+				op.Return, op.Outcome = 0, history.Unknown
+			} else if outage[0] < at && at < outage[1] {
 				op.Request.Op = zk.OpGetData
 			}
 		}
@@ -47,7 +50,7 @@ func TestHowLongAFaultKeptWritesDown(t *testing.T) {
 		"an outage that outlasts it":       {fault("crash", 1900, 2100), 1},
 		"an outage just after an instant":  {fault("cut", 1950, 1950), 1},
 		"only its part of an earlier one":  {fault("crash", 2600, 4000), 0.4},
-		"none of an outage well after it":  {fault("crash", 500, 1500), 0.01},
+		"none of an outage well after it":  {fault("crash", 500, 1500), 0},
 		"a fault that the history cut off": {fault("crash", 1000, 0), 1},
 	} {
 		h := writing([2]int{2000, 3000})
@@ -56,13 +59,24 @@ func TestHowLongAFaultKeptWritesDown(t *testing.T) {
 	}
 }
 
-func TestWritesThatNeverResumeAreDownOnlyIfTheyWereTried(t *testing.T) {
-	h := writing([2]int{6000, 20_000})
-	h.Faults = []history.Fault{fault("partition", 6000, 7000)}
-	assert.Zero(t, result.New(h, checker.Report{}).Faults[0].WritesDown)
-
-	h.Ops[601] = history.Op{Call: ms(6010), Request: zk.Request{Op: zk.OpSetData}}
-	assert.Equal(t, 4.0, result.New(h, checker.Report{}).Faults[0].WritesDown)
+func TestWritesAreDownOnlyOnceAClientIsKeptWaiting(t *testing.T) {
+	for name, c := range map[string]struct {
+		resumes int
+		at6s    history.Op
+		closed  int
+		want    float64
+	}{
+		"nobody tried":              {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}},
+		"nobody ever tried again":   {resumes: 20_000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}},
+		"a connection was lost":     {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}, closed: 6500, want: 1.5},
+		"a write was slow":          {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(7000)}, want: 1},
+		"writes were down for good": {resumes: 20_000, want: 4},
+	} {
+		h := writing([2]int{6000, c.resumes})
+		h.Ops[600].Outcome, h.Ops[600].Return, h.Conns[0].Closed = c.at6s.Outcome, c.at6s.Return, ms(c.closed)
+		h.Faults = []history.Fault{fault("partition", 6000, 7000)}
+		assert.Equal(t, c.want, result.New(h, checker.Report{}).Faults[0].WritesDown, name)
+	}
 }
 
 func TestDowntimeByKindAndElections(t *testing.T) {

@@ -48,6 +48,7 @@ func stage(operations int) *staged {
 	for id := range clients {
 		h.Conns = append(h.Conns, history.Conn{ID: id, Client: history.Client{ID: id}, Node: id%3 + 1})
 	}
+	h.Conns[0].Closed = 4 * time.Second
 	random := rand.New(rand.NewPCG(1, 2))
 	for id := range operations {
 		call := 9 * time.Second * time.Duration(id) / time.Duration(operations)

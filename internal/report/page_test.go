@@ -36,7 +36,7 @@ func passingPage(t *testing.T, browser chromium) {
 	page := openRun(t, browser, stage(900))
 	assert.Contains(t, page.text(".verdict"), "✓ VALID")
 	assert.Contains(t, page.text("h1"), "900 operations under 1 fault")
-	assert.Regexp(t, `Writes acknowledged\s+900(?s:.*)Elections\s+1(?s:.*)without a write\s+1\.0 s`, page.text(".tiles"))
+	assert.Regexp(t, `Writes acknowledged\s+900(?s:.*)Elections\s+1(?s:.*)write outage\s+1\.0 s`, page.text(".tiles"))
 	assert.Contains(t, page.text("#checks"), "every write, on 3 servers")
 	assert.Equal(t, []string{"Time", "Faults", "Nodes", "Clients", "Throughput", "Latency", "Errors"},
 		evaluate[[]string](page, `[...document.querySelectorAll("canvas")].map((canvas) => canvas.ariaLabel)`))

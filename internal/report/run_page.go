@@ -108,7 +108,7 @@ func runTiles(r *result.Run) []tile {
 	}
 	if len(r.Downtime) > 0 {
 		worst := worstDowntime(r)
-		tiles = append(tiles, tile{Label: "Longest without a write", Figure: span(worst.Longest), Detail: "from a " + worst.Kind + " fault"})
+		tiles = append(tiles, tile{Label: "Longest write outage", Figure: span(worst.Longest), Detail: "during " + worst.Kind})
 	}
 	return tiles
 }

@@ -63,7 +63,7 @@ func clientLanes(h *history.History, violations []explanation, limit int) (lanes
 		thinned = append(thinned, fmt.Sprintf("%s of %s have a lane.", number(len(byID)), count(clients, "client")))
 	}
 	if kept < all {
-		thinned = append(thinned, fmt.Sprintf("The lanes show %s of %s operations and events%s. The plots and the checks use them all.",
+		thinned = append(thinned, fmt.Sprintf("The lanes show %s of %s operations and events%s. The plots and the checks are not thinned.",
 			number(kept), number(all), sieve.describe()))
 	}
 	return sortedLanes(byID), thinned

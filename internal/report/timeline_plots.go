@@ -24,6 +24,7 @@ type plots struct {
 }
 
 // plot counts each operation when it ended, so that an outage shows as a gap.
+// It leaves out the final reads, whose burst would flatten all else.
 func plot(h *history.History) plots {
 	step := plotStep(h.End)
 	intervals := int(h.End/step) + 1
@@ -32,7 +33,7 @@ func plot(h *history.History) plots {
 	latencies := make([][]time.Duration, intervals)
 	for i := range h.Ops {
 		op := &h.Ops[i]
-		if op.Request.Op == zk.OpPing {
+		if op.Request.Op == zk.OpPing || h.Conns[op.Conn].Client.Workload == history.Harness {
 			continue
 		}
 		at := min(int(settled(h, op)/step), intervals-1)
