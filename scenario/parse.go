@@ -133,7 +133,7 @@ func document(file string, text []byte) (*yaml.Node, error) {
 		case errors.Is(err, io.EOF):
 			return root, checkSize(file, root)
 		case err != nil:
-			return nil, syntaxError(file, err)
+			return nil, syntaxError(file, text, err)
 		case isNull(doc.Content[0]):
 		case root != nil:
 			return nil, mistake(file, doc.Line, "a second YAML document starts here, and a file holds one scenario")
@@ -145,7 +145,7 @@ func document(file string, text []byte) (*yaml.Node, error) {
 
 var yamlMessage = regexp.MustCompile(`(?s)^yaml: (?:line (\d+): )?(.*)$`)
 
-func syntaxError(file string, err error) error {
+func syntaxError(file string, text []byte, err error) error {
 	parts := yamlMessage.FindStringSubmatch(err.Error())
 	if parts == nil {
 		return mistake(file, 0, "%v", err)
@@ -153,6 +153,10 @@ func syntaxError(file string, err error) error {
 	line, _ := strconv.Atoi(parts[1])
 	hint := ""
 	switch {
+	case bytes.ContainsRune(text, '\u00a0'):
+		hint = " (the file has no-break spaces, as text copied from a web page may: replace them with plain ones)"
+	case bytes.Contains(text, []byte("```")):
+		hint = " (remove the ``` lines around it)"
 	case strings.Contains(parts[2], "cannot start any token"), strings.Contains(parts[2], "tab character"):
 		hint = " (indent with spaces, not tabs, and quote a value that starts with a symbol)"
 	case strings.Contains(parts[2], "UTF-8"), strings.Contains(parts[2], "control characters"):

@@ -33,8 +33,8 @@ func ReadZooCfg(path string) (*ZooCfg, error) {
 	if err != nil {
 		return nil, err
 	}
-	if len(keys) == 0 || !slices.ContainsFunc([]string{"dataDir", "tickTime", "clientPort", "server.1"}, func(key string) bool { return keys[key] != "" }) {
-		return nil, mistake(path, 0, "this does not look like a zoo.cfg: it has none of dataDir, tickTime, clientPort and server.1")
+	if !slices.ContainsFunc([]string{"dataDir", "tickTime", "clientPort", "server.1"}, func(key string) bool { return keys[key] != "" }) {
+		return nil, mistake(path, 0, "this does not look like a zoo.cfg: it has none of dataDir, tickTime, clientPort and server.1 (keys are case-sensitive)")
 	}
 	if err := addDynamicServers(path, keys); err != nil {
 		return nil, err
@@ -45,7 +45,9 @@ func ReadZooCfg(path string) (*ZooCfg, error) {
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		value := strings.TrimSpace(keys[key])
 		if serverKey.MatchString(key) {
-			z.Nodes++
+			if z.Nodes++; !strings.Contains(value, ":") {
+				return nil, mistake(path, lineOfKey(text, key), "%s must be HOST:PORT:PORT, with :observer for one that does not vote", key)
+			}
 			if observerRole.MatchString(value) {
 				z.Observers++
 			}
@@ -76,16 +78,18 @@ func (z *ZooCfg) check(path, text string) error {
 	if len(p) == 0 {
 		return nil
 	}
-	lines := strings.Split(text, "\n")
 	err := &Error{File: path}
 	for _, problem := range p {
-		key := problem.Path[1]
-		line := slices.IndexFunc(lines, func(line string) bool {
-			return key != "" && strings.HasPrefix(strings.TrimLeft(line, " \t\ufeff"), key)
-		})
-		err.Mistakes = append(err.Mistakes, Mistake{line + 1, problem.Message})
+		err.Mistakes = append(err.Mistakes, Mistake{lineOfKey(text, problem.Path[1]), problem.Message})
 	}
 	return err
+}
+
+// lineOfKey is zero if no line starts with the key.
+func lineOfKey(text, key string) int {
+	return 1 + slices.IndexFunc(strings.Split(text, "\n"), func(line string) bool {
+		return key != "" && strings.HasPrefix(strings.TrimLeft(line, " \t\ufeff"), key)
+	})
 }
 
 func readProperties(path string) (text string, keys map[string]string, err error) {
