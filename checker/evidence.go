@@ -1,6 +1,9 @@
 package checker
 
 import (
+	"slices"
+	"sort"
+
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -14,6 +17,7 @@ import (
 // possibility elsewhere.
 type Evidence struct {
 	History *history.History
+	w       *witness
 }
 
 // Node is a node at one point in the order of commits. Its Stat has no times.
@@ -37,23 +41,102 @@ type Version struct {
 // Explained reports whether the order of commits accounts for every reply about
 // the top-level node above path, and all below it. If not, a built-in check has
 // said why, and the other methods cannot be trusted there.
-func (e *Evidence) Explained(path string) bool { return false }
+func (e *Evidence) Explained(path string) bool {
+	top := e.w.node(path).top
+	return top.horizon == endOfTime && top.excuses == 0
+}
 
 // Last is the zxid of the last commit.
-func (e *Evidence) Last() zk.Zxid { return 0 }
+func (e *Evidence) Last() zk.Zxid { return e.w.gaps[len(e.w.gaps)-1].zxid - 1 }
 
 // Node returns a node as it was at a zxid, and whether it existed.
-func (e *Evidence) Node(path string, at zk.Zxid) (Node, bool) { return Node{}, false }
+func (e *Evidence) Node(path string, at zk.Zxid) (Node, bool) {
+	s := e.w.stateAt(e.w.node(path), at)
+	return s.public(), s.exists
+}
+
+func (s *state) public() Node { return Node{Data: s.data(), Stat: s.stat()} }
 
 // Children returns the sorted names of a node's children at a zxid.
-func (e *Evidence) Children(path string, at zk.Zxid) []string { return nil }
+func (e *Evidence) Children(path string, at zk.Zxid) []string {
+	return e.children(path, func(n *node) bool { return e.w.stateAt(n, at).exists })
+}
 
 // EverChildren returns the sorted names of all the children that a node ever had.
-func (e *Evidence) EverChildren(path string) []string { return nil }
+func (e *Evidence) EverChildren(path string) []string {
+	return e.children(path, func(n *node) bool { return n.exists || len(n.changes) > 0 })
+}
+
+func (e *Evidence) children(path string, wanted func(*node) bool) []string {
+	var names []string
+	for _, child := range e.w.node(path).everChildren {
+		if wanted(child) {
+			names = append(names, child.name)
+		}
+	}
+	slices.Sort(names)
+	return names
+}
 
 // Versions returns every change to a path, in order.
-func (e *Evidence) Versions(path string) []Version { return nil }
+func (e *Evidence) Versions(path string) []Version {
+	n := e.w.node(path)
+	var versions []Version
+	for i, at := range n.changes {
+		if c := &e.w.trail[at]; c.event != 0 {
+			versions = append(versions, Version{
+				Zxid: e.w.zxidOf(c), Exact: e.w.certain(c), Change: c.event, Op: int(c.op), Node: e.w.stateAfter(n, i+1).public(),
+			})
+		}
+	}
+	return versions
+}
 
 // SessionEnd returns the zxid at which a session was closed or expired. An
 // expiry is known only if it deleted a node that a client later missed.
-func (e *Evidence) SessionEnd(session zk.SessionID) (zk.Zxid, bool) { return 0, false }
+func (e *Evidence) SessionEnd(session zk.SessionID) (zk.Zxid, bool) {
+	if s := e.w.sessions[session]; s != nil {
+		for i, at := range s.changes {
+			if e.w.stateAfter(&s.node, i+1).version == ended {
+				return e.w.zxidOf(&e.w.trail[at]), true
+			}
+		}
+	}
+	return 0, false
+}
+
+func (w *witness) zxidOf(c *change) zk.Zxid { return w.steps[c.step].zxid }
+
+// changesThrough counts a node's changes up to and including a zxid.
+func (w *witness) changesThrough(n *node, zxid zk.Zxid) int {
+	return sort.Search(len(n.changes), func(i int) bool { return w.zxidOf(&w.trail[n.changes[i]]) > zxid })
+}
+
+// stateAfter is a node's state after so many of its changes.
+func (w *witness) stateAfter(n *node, changes int) *state {
+	if changes == len(n.changes) {
+		return &n.state
+	}
+	return &w.trail[n.changes[changes]].before
+}
+
+func (w *witness) stateAt(n *node, zxid zk.Zxid) *state {
+	return w.stateAfter(n, w.changesThrough(n, zxid))
+}
+
+// certain reports whether replies prove that a change happened at its zxid.
+func (w *witness) certain(c *change) bool {
+	s := &w.steps[c.step]
+	if s.kind == opStep {
+		return true
+	}
+	return slices.ContainsFunc(w.gaps[s.ref].needs, func(need need) bool {
+		if need.node != c.node {
+			return false
+		}
+		if need.reply.Stat.Czxid == s.zxid {
+			return c.event == zk.NodeCreated
+		}
+		return need.aspect == content && c.event == zk.NodeDataChanged || need.aspect == brood && c.event == zk.NodeChildrenChanged
+	})
+}

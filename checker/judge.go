@@ -1,10 +1,13 @@
 package checker
 
 import (
-	"errors"
-	"io"
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
 
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/zk"
 )
 
 // Options adjusts a judgement. The zero value runs the built-in checks.
@@ -35,15 +38,171 @@ type Finding struct {
 
 // Judge runs every check on a history. The same history always gets the same report.
 func Judge(h *history.History, opts Options) Report {
-	return Report{Verdict: Unknown}
+	j := judgement{report: tally(h)}
+	var w *witness
+	replay := guard(func() Finding {
+		w = newWitness(newIndex(h))
+		return Finding{Violations: w.found.list, Unknown: w.undecided}
+	})
+	if w == nil {
+		j.add(linearizabilityCheck, replay)
+	} else {
+		j.addBuiltIn(linearizabilityCheck, replay)
+		j.addBuiltIn(linearizabilityCheck, guard(w.checkOrder))
+		proved := len(j.violations) == 0 && w.undecided == ""
+		j.addBuiltIn(linearizabilityCheck, guard(func() Finding { return w.secondOpinion(proved) }))
+		j.addBuiltIn(durabilityCheck, guard(func() Finding { return w.checkDurability(proved, &j.report.Writes) }))
+		j.addBuiltIn(watchesCheck, guard(w.checkWatches))
+		j.addBuiltIn(readsCheck, guard(w.checkConnections))
+		j.addBuiltIn(sessionsCheck, guard(w.checkSessions))
+		for _, check := range opts.Checks {
+			j.add(check.Name, guard(func() Finding { return check.Run(&Evidence{History: h, w: w}) }))
+		}
+	}
+	j.add(serversCheck, incidents(h))
+	j.add(coverageCheck, coverage(h, opts))
+	return j.conclude()
 }
 
-// Rules lists the rules of the built-in checks.
-func Rules() []Rule { return nil }
+// guard runs a check. One that crashes has proved nothing, and must not take the others with it.
+func guard(check func() Finding) (f Finding) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			f = Finding{Unknown: fmt.Sprintf("the check crashed: %v", cause)}
+		}
+	}()
+	return check()
+}
 
-// Visualize writes Porcupine's own page for the operations on one path. It
-// returns ErrNoVisualization unless Porcupine finds them not linearizable.
-func Visualize(w io.Writer, h *history.History, v Violation) error { return ErrNoVisualization }
+// judgement gathers findings into a report.
+type judgement struct {
+	report     Report
+	violations []Violation
+}
 
-// ErrNoVisualization says that Porcupine has no failure to show for a path.
-var ErrNoVisualization = errors.New("no failure that Porcupine can show")
+// addBuiltIn files each violation under its rule's check, as one pass over a history serves several.
+func (j *judgement) addBuiltIn(name string, f Finding) {
+	for i := range f.Violations {
+		f.Violations[i].Check = checkOf(f.Violations[i].Rule)
+	}
+	j.add(name, f)
+}
+
+func (j *judgement) add(name string, f Finding) {
+	for _, v := range f.Violations {
+		v.Check, v.Count = cmp.Or(v.Check, name), max(v.Count, 1)
+		j.violations = append(j.violations, v)
+	}
+	i := slices.IndexFunc(j.report.Checks, func(c CheckResult) bool { return c.Name == name })
+	if i < 0 {
+		i, j.report.Checks = len(j.report.Checks), append(j.report.Checks, CheckResult{Name: name})
+	}
+	c := &j.report.Checks[i]
+	c.Covered, c.Reason = joinClauses(c.Covered, f.Covered), joinClauses(c.Reason, f.Unknown)
+}
+
+func joinClauses(clauses ...string) string {
+	return strings.Join(slices.DeleteFunc(clauses, func(s string) bool { return s == "" }), "; ")
+}
+
+func (j *judgement) conclude() Report {
+	r := j.report
+	r.Verdict, r.Violations = Valid, rank(j.violations)
+	for i := range r.Checks {
+		switch c := &r.Checks[i]; {
+		case slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == c.Name }):
+			c.Verdict, c.Reason = Invalid, ""
+		case c.Reason != "":
+			c.Verdict, r.Verdict = Unknown, Unknown
+		default:
+			c.Verdict = Valid
+		}
+	}
+	if len(j.violations) > 0 {
+		r.Verdict = Invalid
+	}
+	return r
+}
+
+func tally(h *history.History) (r Report) {
+	for i := range h.Ops {
+		switch op := &h.Ops[i]; {
+		case op.Request.Op == zk.OpPing:
+		case op.Outcome == history.Unknown:
+			r.Operations.Unknown++
+		case op.Outcome == history.Failed:
+			r.Operations.Failed++
+		default:
+			r.Operations.OK++
+			if op.Request.Op.IsWrite() && op.Request.Op != zk.OpCloseSession {
+				r.Writes.Acknowledged++
+			}
+		}
+	}
+	return r
+}
+
+func incidents(h *history.History) Finding {
+	var found findings
+	for _, incident := range h.Incidents {
+		v := Violation{Rule: incident.Rule, Message: incident.Message, At: incident.At}
+		if incident.Node != 0 {
+			v.Nodes = []int{incident.Node}
+		}
+		found.addNow(v)
+	}
+	return Finding{Violations: found.list, Covered: plural(h.Header.Nodes, "server")}
+}
+
+// fewestOperations is how many of a workload's operations must succeed for it to have proved anything.
+const fewestOperations = 20
+
+// coverage withholds a pass from a run that did too little to earn one.
+func coverage(h *history.History, opts Options) Finding {
+	var doubts []string
+	switch {
+	case h.CutAt > 0:
+		doubts = append(doubts, fmt.Sprintf("the history is cut short at line %d, and was judged as far as it goes", h.CutAt))
+	case !h.Complete:
+		doubts = append(doubts, "the run did not reach its end, and was judged as far as it goes")
+	}
+	succeeded := make([]int, len(h.Header.Workloads))
+	for i := range h.Ops {
+		op := &h.Ops[i]
+		if op.Outcome != history.OK || !isRead(op.Request.Op) && !op.Request.Op.IsWrite() {
+			continue
+		}
+		if workload := h.Conns[op.Conn].Client.Workload; workload != history.Harness {
+			succeeded[workload]++
+		}
+	}
+	for i, workload := range h.Header.Workloads {
+		if succeeded[i] < fewestOperations {
+			doubts = append(doubts, fmt.Sprintf("workload %s completed %s, and needs %d",
+				workload.Kind, plural(succeeded[i], "operation"), fewestOperations))
+		}
+	}
+	if len(succeeded) == 0 {
+		doubts = append(doubts, "there was no workload")
+	}
+	bit := 0
+	for _, f := range h.Faults {
+		if f.TookEffect {
+			bit++
+		}
+	}
+	if bit == 0 && (opts.FaultsPlanned || len(h.Faults) > 0) {
+		doubts = append(doubts, "faults were planned, and none took effect")
+	}
+	return Finding{
+		Covered: fmt.Sprintf("%s, and %d of %s took effect", plural(len(succeeded), "workload"), bit, plural(len(h.Faults), "fault")),
+		Unknown: joinClauses(doubts...),
+	}
+}
+
+func plural(count int, noun string) string {
+	if count != 1 {
+		noun += "s"
+	}
+	return fmt.Sprintf("%d %s", count, noun)
+}

@@ -1,0 +1,62 @@
+package checker
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+)
+
+// rank puts first causes first, and groups under each what follows from it.
+// Lost data leads however late it came to light, since it explains nearly
+// anything else that clients saw. Otherwise the earliest violation does.
+func rank(violations []Violation) []Violation {
+	precedence := func(v Violation) int {
+		switch v.Rule {
+		case lostWrite:
+			return 0
+		case lostRead:
+			return 1
+		}
+		return 2
+	}
+	sorted := slices.Clone(violations)
+	slices.SortStableFunc(sorted, func(a, b Violation) int {
+		return cmp.Or(precedence(a)-precedence(b), cmp.Compare(a.At, b.At))
+	})
+	causes := []Violation{}
+	for _, v := range sorted {
+		i := slices.IndexFunc(causes, func(cause Violation) bool { return explains(cause, v) })
+		if i < 0 {
+			causes = append(causes, v)
+			continue
+		}
+		cause := &causes[i]
+		same := slices.IndexFunc(cause.Consequences, func(c Violation) bool { return c.Rule == v.Rule })
+		switch {
+		case cause.Rule == v.Rule:
+			cause.Count += v.Count
+		case same >= 0:
+			cause.Consequences[same].Count += v.Count
+		default:
+			cause.Consequences = append(cause.Consequences, v)
+		}
+	}
+	return causes
+}
+
+func explains(cause, v Violation) bool {
+	switch {
+	case cause.Rule == v.Rule:
+		return true
+	case cause.Check == serversCheck || v.Check == serversCheck:
+		return false // what clients saw stands by itself
+	case cause.Rule == lostWrite || cause.Rule == lostRead || cause.Rule == zxidReused:
+		return true
+	}
+	return cause.Path != "" && topOf(cause.Path) == topOf(v.Path)
+}
+
+func topOf(path string) string {
+	top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
+	return top
+}

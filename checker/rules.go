@@ -1,0 +1,111 @@
+package checker
+
+import (
+	"slices"
+
+	"github.com/zabotage/zabotage/history"
+)
+
+// The built-in checks.
+const (
+	linearizabilityCheck = "linearizability"
+	durabilityCheck      = "durability"
+	watchesCheck         = "watches"
+	readsCheck           = "reads"
+	sessionsCheck        = "sessions"
+	serversCheck         = "servers"
+	coverageCheck        = "coverage"
+)
+
+// The built-in rules.
+const (
+	notLinearizable   = "not-linearizable"
+	zxidReused        = "zxid-reused"
+	appliedTwice      = "applied-twice"
+	tornMulti         = "torn-multi"
+	wrongPermission   = "wrong-permission"
+	staleSync         = "stale-sync"
+	staleFollowerSync = "stale-follower-sync"
+	checkersDisagree  = "checkers-disagree"
+
+	lostWrite      = "lost-write"
+	lostRead       = "read-undone"
+	refusedApplied = "refused-write-applied"
+	diverged       = "servers-diverged"
+
+	missedEvent     = "missed-event"
+	lateEvent       = "late-event"
+	earlyEvent      = "early-event"
+	spuriousEvent   = "spurious-event"
+	eventOrder      = "event-order"
+	forbiddenEvent  = "forbidden-event"
+	wrongWatchReply = "wrong-watch-reply"
+
+	wrongRead    = "wrong-read"
+	wrongStat    = "wrong-stat"
+	phantomValue = "phantom-value"
+	wentBack     = "session-went-back"
+	clientOrder  = "client-order"
+
+	writeAfterEnd     = "write-after-end"
+	resumedAfterEnd   = "resumed-after-end"
+	ephemeralOutlived = "ephemeral-outlived"
+	ephemeralVanished = "ephemeral-vanished"
+	earlyExpiry       = "early-expiry"
+	lateExpiry        = "late-expiry"
+	sessionMoved      = "session-moved"
+	sessionStolen     = "session-stolen"
+)
+
+var builtInRules = []Rule{
+	{notLinearizable, linearizabilityCheck, "Writes, and their refusals, take effect in one order that respects real time."},
+	{zxidReused, linearizabilityCheck, "One zxid names one transaction."},
+	{appliedTwice, linearizabilityCheck, "A write takes effect at most once."},
+	{tornMulti, linearizabilityCheck, "A multi takes effect whole, at one zxid, or not at all."},
+	{wrongPermission, linearizabilityCheck, "A request is refused for want of permission exactly when the ACL in force denies it."},
+	{staleSync, linearizabilityCheck, "On a server that claims strict-sync, a read after a sync includes all that any client had seen before the sync."},
+	{staleFollowerSync, linearizabilityCheck, "On a follower of the current leader, a read after a sync includes every write acknowledged before the sync."},
+	{checkersDisagree, linearizabilityCheck, "The independent checks of the same operations reach the same verdict."},
+
+	{lostWrite, durabilityCheck, "An acknowledged write survives any crashes."},
+	{lostRead, durabilityCheck, "A change that a client has read survives any crashes."},
+	{refusedApplied, durabilityCheck, "A refused write changes nothing."},
+	{diverged, durabilityCheck, "Once faults are healed, all servers hold the same tree."},
+
+	{missedEvent, watchesCheck, "A one-shot watch fires for the first matching change, a persistent one for each, and a restored one for what it missed."},
+	{lateEvent, watchesCheck, "An event comes before any reply from a state that includes its change."},
+	{earlyEvent, watchesCheck, "An event comes after the reply that set its watch."},
+	{spuriousEvent, watchesCheck, "Every event has a watch and a committed change behind it."},
+	{eventOrder, watchesCheck, "Events come in the order in which their changes committed."},
+	{forbiddenEvent, watchesCheck, "On a server that claims exists-needs-read, only a client that may read a node hears of its changes."},
+	{wrongWatchReply, watchesCheck, "On a server that claims independent-watches, checking or removing a watch finds it exactly when it is set."},
+
+	{wrongRead, readsCheck, "A read returns the tree as it was after the transaction that its reply names."},
+	{wrongStat, readsCheck, "A node's Stat follows from the changes made to it."},
+	{phantomValue, readsCheck, "A read returns only data that some client wrote to that node."},
+	{wentBack, readsCheck, "A session never sees an older state than it has seen before, on any server."},
+	{clientOrder, readsCheck, "The requests of one connection run, and are answered, in the order sent."},
+
+	{writeAfterEnd, sessionsCheck, "No write of a session succeeds once the session has ended."},
+	{resumedAfterEnd, sessionsCheck, "A session that has ended cannot be resumed."},
+	{ephemeralOutlived, sessionsCheck, "The transaction that ends a session deletes all its ephemeral nodes."},
+	{ephemeralVanished, sessionsCheck, "An ephemeral node stays until it is deleted or its session ends."},
+	{earlyExpiry, sessionsCheck, "A session in contact with a working quorum does not expire within its timeout."},
+	{lateExpiry, sessionsCheck, "A healthy ensemble expires a silent session soon after its timeout."},
+	{sessionMoved, sessionsCheck, "Once a session has moved to another server, its old connection cannot write."},
+	{sessionStolen, sessionsCheck, "A session cannot be resumed with the wrong password."},
+
+	{history.ServerDied, serversCheck, "A server does not exit unless it is told to, or its disk fails."},
+	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again."},
+}
+
+// Rules lists the rules of the built-in checks.
+func Rules() []Rule { return slices.Clone(builtInRules) }
+
+// checkOf names the built-in check that a rule belongs to. The simulator's own rules arrive as incidents.
+func checkOf(rule string) string {
+	if i := slices.IndexFunc(builtInRules, func(r Rule) bool { return r.Name == rule }); i >= 0 {
+		return builtInRules[i].Check
+	}
+	return serversCheck
+}
