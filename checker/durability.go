@@ -114,7 +114,7 @@ func (l *ledger) enter(op *history.Op, r *zk.Request, reply *zk.Reply) {
 		path = reply.Path
 	}
 	n := l.node(path)
-	if n.parent == nil || topOf(path) == "zookeeper" {
+	if n.parent == nil || n.top.horizon == 0 {
 		return
 	}
 	a := l.account(n)

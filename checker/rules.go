@@ -97,12 +97,17 @@ var builtInRules = []Rule{
 
 	{history.ServerDied, serversCheck, "A server does not exit unless it is told to, or its disk fails."},
 	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again."},
+	{history.CommandFailed, serversCheck, "A command of the user's own, run beside the workloads, succeeds."},
+	// Only the simulator can see these.
+	{"two-leaders", serversCheck, "An epoch has one leader."},
+	{"commits-differ", serversCheck, "All servers apply the same transactions in the same order."},
+	{"trees-differ", serversCheck, "Servers that have applied the same transactions hold the same tree."},
 }
 
 // Rules lists the rules of the built-in checks.
 func Rules() []Rule { return slices.Clone(builtInRules) }
 
-// checkOf names the built-in check that a rule belongs to. The simulator's own rules arrive as incidents.
+// checkOf names the built-in check that a rule belongs to. An incident may bring a rule of its own.
 func checkOf(rule string) string {
 	if i := slices.IndexFunc(builtInRules, func(r Rule) bool { return r.Name == rule }); i >= 0 {
 		return builtInRules[i].Check

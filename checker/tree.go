@@ -7,6 +7,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -60,7 +61,7 @@ type node struct {
 	id         int
 	// parent is nil for the root and for a malformed path. top is the root's child above this node.
 	parent, top *node
-	// horizon, on a top node, is the zxid from which nothing below it is replayed.
+	// horizon, on a top node, is the zxid from which nothing below it is replayed. Zero if it is never judged.
 	horizon zk.Zxid
 	excuses int
 
@@ -117,17 +118,25 @@ type tree struct {
 	sessions map[zk.SessionID]*session
 	trail    []change
 	count    int
+	// judged, if not nil, holds the only top nodes that are.
+	judged map[string]bool
 }
 
 // longestPath keeps the work on a path's ancestors, which is quadratic, small. Longer paths are not judged.
 const longestPath = 1 << 14
 
-func newTree() tree {
+func newTree(header *history.Header) tree {
 	t := tree{nodes: map[string]*node{}, sessions: map[zk.SessionID]*session{}}
 	open := new(zk.OpenACL())
 	t.root = &node{path: "/", horizon: endOfTime}
 	t.root.top = t.root
 	t.nodes["/"] = t.root
+	if header.Claimed(history.SharedTree) {
+		t.root.horizon, t.judged = 0, map[string]bool{}
+		for _, workload := range header.Workloads {
+			t.judged[topOf(workload.Root)] = true
+		}
+	}
 	system := t.node("/zookeeper")
 	system.horizon = 0 // servers keep their own affairs there
 	t.root.state = state{exists: true, acl: open, children: 1, names: system.hash}
@@ -154,6 +163,8 @@ func (t *tree) node(path string) *node {
 		n.parent.everChildren = append(n.parent.everChildren, n)
 		if n.parent != t.root {
 			n.top = n.parent.top
+		} else if t.judged != nil && !t.judged[n.name] {
+			n.horizon = 0
 		}
 	}
 	return n

@@ -107,7 +107,7 @@ func (w *witness) compareWalks(walks []*walk, found *findings) {
 			n := w.node(op.Request.Path)
 			for _, other := range walks {
 				e, known := other.entry(n)
-				if !known || other.server == one.server || !unlikeEarlier(op, e) {
+				if !known || n.top.horizon == 0 || other.server == one.server || !unlikeEarlier(op, e) {
 					continue
 				}
 				found.add(diverged, func() Violation {

@@ -76,7 +76,7 @@ const (
 )
 
 func newWitness(x *index) *witness {
-	w := &witness{index: x, tree: newTree(), ownsUnder: map[*session][]*node{}, excused: map[int]bool{}}
+	w := &witness{index: x, tree: newTree(&x.Header), ownsUnder: map[*session][]*node{}, excused: map[int]bool{}}
 	for _, c := range x.Conns {
 		w.connSessions = append(w.connSessions, w.session(c.Session))
 	}
@@ -176,7 +176,7 @@ func (w *witness) skips(s *step) bool {
 
 func (w *witness) abandon(n *node, from zk.Zxid) {
 	if from < n.top.horizon {
-		n.top.horizon, w.abandoned = from, true
+		n.top.horizon, w.abandoned = max(from, 1), true
 	}
 }
 

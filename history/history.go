@@ -51,6 +51,7 @@ const (
 	ExistsNeedsRead  = "exists-needs-read"   // exists checks the READ permission
 	EventsCarryZxid  = "event-zxids"         // an event names its change's zxid
 	SkipsACLs        = "skips-acls"          // skipACL is set, so nothing is refused for want of permission
+	SharedTree       = "shared-tree"         // unrecorded clients write outside the workloads' roots, so only those are judged
 )
 
 // Claimed reports whether the run holds the server to a claim.
@@ -176,4 +177,5 @@ type Incident struct {
 const (
 	ServerDied     = "server-died"
 	NeverRecovered = "never-recovered"
+	CommandFailed  = "command-failed"
 )
