@@ -1,0 +1,83 @@
+package main
+
+import (
+	"math"
+	"os"
+	"path/filepath"
+	"time"
+
+	"github.com/zabotage/zabotage/result"
+)
+
+// options say how bugs are tried.
+type options struct {
+	root, out string
+	first     uint64
+	// cpuLimit is for the simulator, and wallLimit for Docker.
+	cpuLimit, wallLimit time.Duration
+	// quick leaves out shrinking, and the second hunt with the inner invariants on.
+	quick bool
+	// docker names the scenario to run in Docker, in place of swarm in the simulator.
+	docker string
+}
+
+// trial is all that was learnt about one bug.
+type trial struct {
+	bug bug
+	catch
+	shrunk *result.Run
+	// inner is the hunt with the simulator's invariants on, if they found the bug sooner.
+	inner catch
+}
+
+const forever = time.Duration(math.MaxInt64)
+
+func try(b bug, o options) (t trial, err error) {
+	t.bug = b
+	dir := filepath.Join(o.out, b.Name)
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return t, err
+	}
+	if o.docker != "" {
+		t.catch, err = tryInDocker(b, dir, o)
+		return t, err
+	}
+	zabotage, err := b.build(o.root, dir, "./cmd/zabotage")
+	if err != nil {
+		return t, err
+	}
+	h := hunt{
+		zabotage: zabotage, arguments: []string{"swarm", "--on", "sim", "--no-invariants"}, dir: filepath.Join(dir, "clients"),
+		first: o.first, last: math.MaxInt64, cpuLimit: o.cpuLimit, wallLimit: forever,
+	}
+	if t.catch, err = h.run(); err != nil || o.quick {
+		return t, err
+	}
+	if t.rule != "" {
+		if t.shrunk, err = shrink(zabotage, t.run, filepath.Join(dir, "shrunk"), time.Minute); err != nil {
+			return t, err
+		}
+	}
+	// The same seeds, but for the one that caught it: any failure among them is the invariants' doing.
+	h.arguments, h.dir, h.last = []string{"swarm", "--on", "sim"}, filepath.Join(dir, "invariants"), o.first+t.seeds-2
+	if t.inner, err = h.run(); t.inner.indirect {
+		t.inner = catch{}
+	}
+	return t, err
+}
+
+// tryInDocker tests a zabd binary with the bug in it, with a harness that has none.
+func tryInDocker(b bug, dir string, o options) (catch, error) {
+	zabd, err := b.build(o.root, dir, "./cmd/zabd")
+	if err != nil {
+		return catch{}, err
+	}
+	zabotage, err := bug{Name: "zabotage"}.build(o.root, o.out, "./cmd/zabotage")
+	if err != nil {
+		return catch{}, err
+	}
+	return hunt{
+		zabotage: zabotage, arguments: []string{o.docker, "--on", "docker", "--server", zabd}, dir: filepath.Join(dir, "docker"),
+		first: o.first, last: math.MaxInt64, cpuLimit: forever, wallLimit: o.wallLimit,
+	}.run()
+}
