@@ -1,0 +1,202 @@
+package docker
+
+import (
+	"bytes"
+	"fmt"
+	"maps"
+	"net/netip"
+	"path"
+	"slices"
+	"strconv"
+	"strings"
+	"unicode/utf16"
+
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/api/types/mount"
+	"github.com/docker/go-connections/nat"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/engine"
+	"github.com/zabotage/zabotage/internal/image"
+	"github.com/zabotage/zabotage/internal/sidecar"
+)
+
+// layout decides what each node's container is given.
+type layout struct {
+	spec   cluster.Spec
+	server server
+	image  image.Node
+	run    engine.Run
+	// publish says whether client ports are published, on the engine's loopback address.
+	publish bool
+}
+
+var clientPort = nat.Port(fmt.Sprint(sidecar.ClientPort, "/tcp"))
+
+// entrypointCapabilities, with Linux's numbers, let an image's entrypoint give
+// its directories to a user and become that user. No other server has any.
+var entrypointCapabilities = map[string]int{"CHOWN": 0, "DAC_OVERRIDE": 1, "FOWNER": 3, "SETGID": 6, "SETUID": 7}
+
+func (l layout) needs(mechanism cluster.Mechanism) bool {
+	return slices.Contains(l.spec.Needs, mechanism)
+}
+
+func (l layout) networkName() string { return "zabotage-" + string(l.run) }
+
+func (l layout) containerName(node int) string { return fmt.Sprintf("%s-n%d", l.networkName(), node) }
+
+func (l layout) dirs() []sidecar.Dir {
+	var dirs []sidecar.Dir
+	for _, dir := range slices.Compact([]string{l.server.profile.DataDir, l.server.profile.DataLogDir}) {
+		switch {
+		case dir == "":
+		case l.needs(cluster.DiskControl):
+			dirs = append(dirs, sidecar.Dir{Path: dir, Volume: fmt.Sprint("/.zabotage/disk", len(dirs))})
+		default:
+			dirs = append(dirs, sidecar.Dir{Path: dir, Volume: dir})
+		}
+	}
+	return dirs
+}
+
+func (l layout) containerConfig(node int) *container.Config {
+	config := &container.Config{
+		Image: l.image.Name, Hostname: fmt.Sprint("n", node), Labels: l.run.Labels(), User: "0:0",
+		Entrypoint: l.image.Self, Cmd: []string{sidecar.PartSidecar},
+		// The sidecar's input ends when the harness lets go of it, for whatever reason.
+		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
+		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+	}
+	if l.publish {
+		config.ExposedPorts = nat.PortSet{clientPort: {}}
+	}
+	return config
+}
+
+func (l layout) hostConfig() *container.HostConfig {
+	noInit := false
+	host := &container.HostConfig{
+		NetworkMode: container.NetworkMode(l.networkName()),
+		// A server that looks up an address gets a quick refusal, and nothing leaves the machine.
+		DNS:       []string{"127.0.0.1"},
+		LogConfig: container.LogConfig{Type: "none"}, // the output is the sidecar's channel
+		Init:      &noInit,
+		CapDrop:   []string{"ALL"}, CapAdd: l.capabilities(),
+		SecurityOpt: []string{"no-new-privileges"},
+	}
+	if l.publish {
+		host.PortBindings = nat.PortMap{clientPort: {{HostIP: "127.0.0.1"}}}
+	}
+	for _, dir := range l.dirs() {
+		host.Mounts = append(host.Mounts, mount.Mount{
+			Type: mount.TypeVolume, Target: dir.Volume, VolumeOptions: &mount.VolumeOptions{Labels: l.run.Labels(), NoCopy: true},
+		})
+	}
+	device := func(path string) {
+		host.Devices = append(host.Devices, container.DeviceMapping{PathOnHost: path, PathInContainer: path, CgroupPermissions: "rw"})
+	}
+	if l.needs(cluster.PacketDelay) {
+		device("/dev/net/tun")
+		// A delayed peer's packets arrive on one device and are answered through another.
+		host.Sysctls = map[string]string{"net.ipv4.conf.all.rp_filter": "2"}
+	}
+	if l.needs(cluster.DiskControl) {
+		device("/dev/fuse")
+		host.SecurityOpt = append(host.SecurityOpt, "apparmor=unconfined") // the default profile forbids every mount
+	}
+	return host
+}
+
+// capabilities are the sidecar's.
+func (l layout) capabilities() []string {
+	var needed []string
+	add := func(when bool, names ...string) {
+		if when {
+			needed = append(needed, names...)
+		}
+	}
+	add(l.needs(cluster.PacketFilter) || l.needs(cluster.ConnectionCut), "NET_ADMIN")
+	add(l.needs(cluster.PacketDelay), "NET_ADMIN", "NET_RAW")
+	add(l.needs(cluster.DiskControl), "SYS_ADMIN")
+	add(l.needs(cluster.ClockControl) && !l.server.builtIn, "SYS_PTRACE")
+	add(l.image.Foreign, append(slices.Collect(maps.Keys(entrypointCapabilities)), "KILL")...)
+	slices.Sort(needed)
+	return slices.Compact(needed)
+}
+
+func (l layout) setup(node int, peers []netip.Addr) sidecar.Setup {
+	p, dirs := l.server.profile, l.dirs()
+	setup := sidecar.Setup{
+		Node: node, Peers: peers, Needs: slices.Compact(slices.Sorted(slices.Values(l.spec.Needs))), Seed: l.spec.Seed + uint64(node),
+		Self: l.image.Self, Command: l.command(), User: l.image.User, OwnClock: l.server.builtIn,
+		Env: []string{fmt.Sprint("ZOO_MY_ID=", node)},
+		Files: map[string]string{
+			p.ConfigFile:                      l.zooConfig(node, peers),
+			path.Join(dirs[0].Volume, "myid"): fmt.Sprintln(node),
+		},
+		Dirs: dirs, LogGlob: p.Logs, SnapshotGlob: p.Snapshots, EpochFile: p.EpochFile, Ignore: p.IgnoreLog,
+	}
+	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
+		setup.Env = append(setup.Env, name+"="+p.Env[name])
+	}
+	if l.image.Foreign {
+		setup.Capabilities = slices.Collect(maps.Values(entrypointCapabilities))
+	}
+	return setup
+}
+
+func (l layout) command() []string {
+	switch {
+	case len(l.server.profile.Command) > 0:
+		return l.server.profile.Command
+	case l.image.Foreign:
+		return l.image.Command
+	}
+	return append(slices.Clone(l.image.Command), l.server.profile.ConfigFile)
+}
+
+// zooConfig is the profile's settings, then the run's, then those that the harness depends on.
+func (l layout) zooConfig(node int, peers []netip.Addr) string {
+	p := l.server.profile
+	// All clients arrive from one address.
+	keys := map[string]string{"tickTime": "2000", "initLimit": "10", "syncLimit": "5", "maxClientCnxns": "0"}
+	maps.Copy(keys, p.Config)
+	maps.Copy(keys, l.spec.Config)
+	maps.Copy(keys, map[string]string{
+		"dataDir": p.DataDir, "clientPort": strconv.Itoa(sidecar.ClientPort), "4lw.commands.whitelist": "*",
+	})
+	if p.DataLogDir != "" {
+		keys["dataLogDir"] = p.DataLogDir
+	}
+	for i, peer := range peers {
+		address := fmt.Sprintf("%s:%d:%d", peer, sidecar.QuorumPort, sidecar.ElectionPort)
+		if i >= l.spec.Nodes-l.spec.Observers {
+			address += ":observer"
+		}
+		if len(peers) > 1 {
+			keys[fmt.Sprint("server.", i+1)] = address
+		}
+	}
+	if node > l.spec.Nodes-l.spec.Observers {
+		keys["peerType"] = "observer"
+	}
+	var text bytes.Buffer
+	for _, key := range slices.Sorted(maps.Keys(keys)) {
+		fmt.Fprintf(&text, "%s=%s\n", escapeProperty(key, " =:#!"), escapeProperty(keys[key], ""))
+	}
+	return text.String()
+}
+
+// escapeProperty keeps text from being read as a properties file's syntax. The usual
+// library would also put spaces around the equals sign, which zkServer.sh misreads.
+func escapeProperty(text, special string) string {
+	var escaped strings.Builder
+	for _, unit := range utf16.Encode([]rune(text)) {
+		if r := rune(unit); r < ' ' || r > '~' || r == '\\' || strings.ContainsRune(special, r) {
+			fmt.Fprintf(&escaped, `\u%04x`, unit)
+		} else {
+			escaped.WriteRune(r)
+		}
+	}
+	return escaped.String()
+}

@@ -1,0 +1,210 @@
+package docker
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"io"
+	"net/netip"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/docker/docker/api/types"
+	"github.com/docker/docker/api/types/container"
+	"github.com/docker/docker/pkg/stdcopy"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/sidecar"
+)
+
+// node is one container, and the channel to its sidecar.
+type node struct {
+	number   int
+	ensemble *ensemble
+
+	container     string
+	channel       *channel
+	sidecar       *sidecar.Client
+	peerAddress   netip.Addr
+	clientAddress string
+	// relay, if any, stands between clients and the node.
+	relay     *relay
+	tunnelled bool
+	// epoch is the moment on the scheduler's clock at which the sidecar's read zero.
+	epoch time.Duration
+}
+
+func (n *node) create(ctx context.Context) error {
+	l := n.ensemble.layout
+	created, err := n.ensemble.engine.ContainerCreate(ctx, l.containerConfig(n.number), l.hostConfig(), nil, nil, l.containerName(n.number))
+	if err != nil {
+		return fmt.Errorf("make node %d's container: %w", n.number, err)
+	}
+	n.container = created.ID
+	return nil
+}
+
+// boot starts the container, and greets its sidecar.
+func (n *node) boot(ctx context.Context) error {
+	e := n.ensemble
+	attached, err := e.engine.ContainerAttach(ctx, n.container, container.AttachOptions{Stream: true, Stdin: true, Stdout: true, Stderr: true})
+	if err != nil {
+		return fmt.Errorf("attach to node %d's container: %w", n.number, err)
+	}
+	n.channel = newChannel(attached)
+	if err := e.engine.ContainerStart(ctx, n.container, container.StartOptions{}); err != nil {
+		return fmt.Errorf("start node %d's container: %w", n.number, err)
+	}
+	if n.sidecar, err = sidecar.Connect(n.channel); err != nil {
+		return n.lost(err)
+	}
+	hello, err := call(ctx, n, sidecar.CallHello, sidecar.None{})
+	if err != nil {
+		return err
+	}
+	if hello.Protocol != sidecar.Protocol {
+		return fmt.Errorf("the Linux binary beside this executable is from another release of zabotage (protocol %d, not %d)", hello.Protocol, sidecar.Protocol)
+	}
+	n.peerAddress = hello.Address
+	if err := n.compareClocks(ctx); err != nil {
+		return err
+	}
+	e.listeners.Go(n.listen)
+	return nil
+}
+
+// compareClocks trusts the quickest of a few round trips.
+func (n *node) compareClocks(ctx context.Context) error {
+	quickest := time.Hour
+	for range 5 {
+		before := n.ensemble.scheduler.Now()
+		theirs, err := call(ctx, n, sidecar.CallNow, sidecar.None{})
+		if err != nil {
+			return err
+		}
+		if trip := n.ensemble.scheduler.Now() - before; trip < quickest {
+			quickest, n.epoch = trip, before+trip/2-theirs
+		}
+	}
+	return nil
+}
+
+// listen passes on the sidecar's reports until it is gone.
+func (n *node) listen() {
+	e := n.ensemble
+	monitor := e.layout.spec.Monitor
+	for {
+		report, err := n.sidecar.Next()
+		if err != nil {
+			e.noteLoss(n.lost(err))
+			return
+		}
+		e.noteVersion(report.Version)
+		switch {
+		case report.Fired != 0:
+			e.noteFired(report.Fired)
+		case monitor == nil:
+		case report.Status != nil:
+			monitor.RoleChanged(n.epoch+report.At, n.number, *report.Status)
+		default:
+			monitor.Exited(n.epoch+report.At, n.number, report.Exit)
+		}
+	}
+}
+
+func (n *node) lost(cause error) error {
+	if words := n.channel.complaint(); words != "" {
+		return fmt.Errorf("node %d's container ended: %s", n.number, words)
+	}
+	return fmt.Errorf("lost touch with node %d's container: %w", n.number, cause)
+}
+
+func call[In, Out any](ctx context.Context, n *node, method sidecar.Method[In, Out], in In) (Out, error) {
+	out, err := method.Do(ctx, n.sidecar, in)
+	switch {
+	case err == nil || ctx.Err() != nil:
+		return out, err
+	case n.channel.ended():
+		return out, n.lost(err)
+	}
+	return out, fmt.Errorf("node %d: %w", n.number, err)
+}
+
+func (n *node) status(ctx context.Context) cluster.Status {
+	report, err := call(ctx, n, sidecar.CallStatus, sidecar.None{})
+	if err != nil {
+		return cluster.Status{Role: cluster.Unreachable}
+	}
+	n.ensemble.noteVersion(report.Version)
+	return *report.Status
+}
+
+func (n *node) disconnect() {
+	if n.relay != nil {
+		n.relay.close()
+	}
+	if n.channel != nil {
+		n.channel.Close()
+	}
+	if n.sidecar != nil {
+		n.sidecar.Close()
+	}
+}
+
+// channel is a container's standard input and output, as one stream.
+type channel struct {
+	*io.PipeReader
+	attached types.HijackedResponse
+	done     chan struct{}
+
+	mu     sync.Mutex
+	stderr bytes.Buffer
+}
+
+func newChannel(attached types.HijackedResponse) *channel {
+	output, input := io.Pipe()
+	c := &channel{PipeReader: output, attached: attached, done: make(chan struct{})}
+	go func() {
+		_, err := stdcopy.StdCopy(input, writerFunc(c.keepComplaint), attached.Reader)
+		close(c.done)
+		input.CloseWithError(err)
+	}()
+	return c
+}
+
+func (c *channel) Write(p []byte) (int, error) { return c.attached.Conn.Write(p) }
+
+func (c *channel) Close() error {
+	c.attached.Close()
+	return c.PipeReader.Close()
+}
+
+func (c *channel) ended() bool {
+	select {
+	case <-c.done:
+		return true
+	default:
+		return false
+	}
+}
+
+const maxComplaint = 4 << 10
+
+func (c *channel) keepComplaint(p []byte) (int, error) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.stderr.Write(p[:min(len(p), maxComplaint-c.stderr.Len())])
+	return len(p), nil
+}
+
+// complaint is the start of what the sidecar wrote to standard error.
+func (c *channel) complaint() string {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return strings.TrimSpace(c.stderr.String())
+}
+
+type writerFunc func([]byte) (int, error)
+
+func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

@@ -1,0 +1,116 @@
+package docker
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"path"
+	"slices"
+	"sync"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/sidecar"
+)
+
+// armed is a trigger that waits on some nodes' sidecars.
+type armed struct {
+	ensemble *ensemble
+	id       int
+	nodes    []*node
+	// placing is held until every node has the trigger, so that none gets it after it is disarmed.
+	placing sync.Mutex
+
+	once     sync.Once
+	disarmed chan struct{}
+	fired    []int
+	err      error
+}
+
+func (e *ensemble) Arm(ctx context.Context, trigger cluster.Trigger) (cluster.Armed, error) {
+	trigger, err := e.layout.server.profile.Resolve(trigger)
+	if err = cmp.Or(err, e.require(cluster.Triggers), checkTrigger(trigger), ctx.Err()); err != nil {
+		return nil, err
+	}
+	a := &armed{ensemble: e, id: int(e.ids.Add(1)), disarmed: make(chan struct{})}
+	for _, number := range slices.Compact(slices.Sorted(slices.Values(trigger.Nodes))) {
+		n, err := e.node(number)
+		if err != nil {
+			return nil, err
+		}
+		a.nodes = append(a.nodes, n)
+	}
+	if err := a.place(ctx, sidecar.Trigger{
+		ID: a.id, File: trigger.File, FileAction: cmp.Or(trigger.FileAction, cluster.FileWritten), Log: trigger.Log, Reflex: trigger.Reflex,
+	}); err != nil {
+		a.disarm()
+		return nil, err
+	}
+	return a, nil
+}
+
+func checkTrigger(trigger cluster.Trigger) error {
+	if (trigger.Log == "") == (trigger.File == "") {
+		return errors.New("a trigger waits for one of an event, a file and a log line")
+	}
+	if _, err := path.Match(trigger.File, ""); err != nil {
+		return fmt.Errorf("a trigger's file %q: %w", trigger.File, err)
+	}
+	return nil
+}
+
+func (a *armed) place(ctx context.Context, trigger sidecar.Trigger) error {
+	a.placing.Lock()
+	defer a.placing.Unlock()
+	a.ensemble.mu.Lock()
+	a.ensemble.armed[a.id] = a
+	a.ensemble.mu.Unlock()
+	ctx, cancel := seeThrough(ctx)
+	defer cancel()
+	return inParallel(a.nodes, func(n *node) error {
+		_, err := call(ctx, n, sidecar.CallArm, trigger)
+		return err
+	})
+}
+
+// noteFired disarms the other nodes at once, whether or not anyone is waiting yet.
+func (e *ensemble) noteFired(id int) {
+	e.mu.Lock()
+	defer e.mu.Unlock()
+	if a := e.armed[id]; a != nil {
+		go a.disarm()
+	}
+}
+
+func (a *armed) disarm() {
+	a.once.Do(func() {
+		a.placing.Lock()
+		defer a.placing.Unlock()
+		ctx, cancel := seeThrough(context.Background())
+		defer cancel()
+		var mu sync.Mutex
+		a.err = inParallel(a.nodes, func(n *node) error {
+			fired, err := call(ctx, n, sidecar.CallDisarm, a.id)
+			mu.Lock()
+			defer mu.Unlock()
+			if fired {
+				a.fired = append(a.fired, n.number)
+			}
+			return err
+		})
+		slices.Sort(a.fired)
+		a.ensemble.mu.Lock()
+		delete(a.ensemble.armed, a.id)
+		a.ensemble.mu.Unlock()
+		close(a.disarmed)
+	})
+}
+
+func (a *armed) Wait(ctx context.Context) ([]int, error) {
+	select {
+	case <-a.disarmed:
+	case <-ctx.Done():
+		a.disarm()
+	}
+	return a.fired, a.err
+}

@@ -1,0 +1,227 @@
+// Package profile describes a kind of server to the harness: where it keeps its
+// data, how its protocol's steps show from outside, and what it promises.
+package profile
+
+import (
+	"bytes"
+	"embed"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"path"
+	"regexp"
+	"slices"
+
+	"golang.org/x/mod/semver"
+	"gopkg.in/yaml.v3"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// The built-in profiles.
+const (
+	Zabd   = "zabd"
+	Apache = "apache"
+)
+
+// maxFileSize is a hundred times that of a full profile.
+const maxFileSize = 128 << 10
+
+//go:embed *.yaml
+var builtIn embed.FS
+
+// Profile is the content of a profile's file. docs/servers.md explains each key.
+type Profile struct {
+	Name    string `yaml:"name"`
+	Extends string `yaml:"extends"`
+	// Server is what to run, in any other form that --server takes.
+	Server  string            `yaml:"server"`
+	Command []string          `yaml:"command"`
+	Env     map[string]string `yaml:"env"`
+	Config  map[string]string `yaml:"config"`
+
+	DataDir    string `yaml:"dataDir"`
+	DataLogDir string `yaml:"dataLogDir"`
+	ConfigFile string `yaml:"configFile"`
+	Logs       string `yaml:"logs"`
+	Snapshots  string `yaml:"snapshots"`
+	EpochFile  string `yaml:"epochFile"`
+	IgnoreLog  string `yaml:"ignoreLog"`
+
+	Claims      []string               `yaml:"claims"`
+	ClaimsSince map[string]string      `yaml:"claimsSince"`
+	Lacks       []string               `yaml:"lacks"`
+	Events      map[cluster.Event]Sign `yaml:"events"`
+}
+
+// Sign is how an event shows: one of a line in the log or an action on a file.
+type Sign struct {
+	Log     string `yaml:"log"`
+	Written string `yaml:"written"`
+	Renamed string `yaml:"renamed"`
+	Synced  string `yaml:"synced"`
+}
+
+// BuiltIn returns Zabd's or Apache's profile.
+func BuiltIn(name string) (*Profile, error) {
+	text, err := builtIn.ReadFile(name + ".yaml")
+	if err != nil {
+		return nil, fmt.Errorf("there is no built-in profile %q, only %s and %s", name, Zabd, Apache)
+	}
+	profile := &Profile{}
+	return profile, profile.read(text)
+}
+
+// Load reads a user's profile. What it leaves out comes from the profile that it extends.
+func Load(file string) (*Profile, error) {
+	opened, err := os.Open(file)
+	if err != nil {
+		return nil, err
+	}
+	defer opened.Close()
+	text, err := io.ReadAll(io.LimitReader(opened, maxFileSize+1))
+	if err != nil {
+		return nil, err
+	}
+	profile, err := parse(text)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", file, err)
+	}
+	return profile, nil
+}
+
+func parse(text []byte) (*Profile, error) {
+	if len(text) > maxFileSize {
+		return nil, fmt.Errorf("a profile may have at most %d KiB", maxFileSize>>10)
+	}
+	profile := &Profile{}
+	if err := profile.read(text); err != nil {
+		return nil, err
+	}
+	if profile.Extends != "" {
+		base, err := BuiltIn(profile.Extends)
+		if err != nil {
+			return nil, fmt.Errorf("extends: %w", err)
+		}
+		if err := base.read(text); err != nil {
+			return nil, err
+		}
+		profile = base
+	}
+	if profile.Server == "" {
+		return nil, errors.New("server is missing: say what to run, such as image:NAME")
+	}
+	return profile, profile.validate()
+}
+
+// read replaces the values that text has. Maps are merged, key by key.
+func (p *Profile) read(text []byte) error {
+	decoder := yaml.NewDecoder(bytes.NewReader(text))
+	decoder.KnownFields(true)
+	if err := decoder.Decode(p); !errors.Is(err, io.EOF) {
+		return err
+	}
+	return errors.New("the profile is empty")
+}
+
+func (p *Profile) validate() error {
+	var problems []error
+	check := func(ok bool, format string, args ...any) {
+		if !ok {
+			problems = append(problems, fmt.Errorf(format, args...))
+		}
+	}
+	check(p.Name != "", "name is missing")
+	check(isPlace(p.DataDir), "dataDir must be an absolute path, such as /data")
+	check(p.DataLogDir == "" || isPlace(p.DataLogDir), "dataLogDir must be an absolute path, such as /datalog")
+	check(isPlace(p.ConfigFile), "configFile must be an absolute path, such as /conf/zoo.cfg")
+	check(isGlob(p.Logs), "logs must be a pattern for file names, such as log.*")
+	check(isGlob(p.Snapshots), "snapshots must be a pattern for file names, such as snapshot.*")
+	_, err := regexp.Compile(p.IgnoreLog)
+	check(err == nil, "ignoreLog: %v", err)
+
+	known := []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid}
+	for _, claim := range slices.Concat(p.Claims, slices.Sorted(maps.Keys(p.ClaimsSince))) {
+		check(slices.Contains(known, claim), "there is no claim %q, only %v", claim, known)
+		since, dated := p.ClaimsSince[claim]
+		check(!dated || semver.IsValid("v"+since), "claimsSince: %q is not a version such as 3.9.0", since)
+	}
+	for _, name := range p.Lacks {
+		_, ok := opNamed(name)
+		check(ok, "lacks: there is no operation %q; they are named like multiRead and addWatch", name)
+	}
+	for _, event := range slices.Sorted(maps.Keys(p.Events)) {
+		err := p.Events[event].validate()
+		check(err == nil, "events: %s: %v", event, err)
+	}
+	return errors.Join(problems...)
+}
+
+func isPlace(name string) bool { return path.IsAbs(name) && path.Clean(name) != "/" }
+
+func isGlob(pattern string) bool {
+	_, err := path.Match(pattern, "")
+	return err == nil && pattern != "" && path.Base(pattern) == pattern
+}
+
+func (s Sign) validate() error {
+	given := slices.DeleteFunc([]string{s.Log, s.Written, s.Renamed, s.Synced}, func(value string) bool { return value == "" })
+	if len(given) != 1 {
+		return errors.New("give one of log, written, renamed and synced")
+	}
+	if s.Log == "" && !isGlob(given[0]) {
+		return fmt.Errorf("%q is not a pattern for a file's base name", given[0])
+	}
+	_, err := regexp.Compile(s.Log)
+	return err
+}
+
+func opNamed(name string) (zk.Op, bool) {
+	for op := zk.OpCloseSession; op <= zk.OpWhoAmI; op++ {
+		if op.String() == name {
+			return op, true
+		}
+	}
+	return 0, false
+}
+
+// Resolve restates a trigger on an event in terms of this server's files or log.
+func (p *Profile) Resolve(trigger cluster.Trigger) (cluster.Trigger, error) {
+	if trigger.Event == "" {
+		return trigger, nil
+	}
+	switch sign := p.Events[trigger.Event]; {
+	case sign.Log != "":
+		trigger.Log = sign.Log
+	case sign.Written != "":
+		trigger.File, trigger.FileAction = sign.Written, cluster.FileWritten
+	case sign.Renamed != "":
+		trigger.File, trigger.FileAction = sign.Renamed, cluster.FileRenamed
+	case sign.Synced != "":
+		trigger.File, trigger.FileAction = sign.Synced, cluster.FileSynced
+	default:
+		return trigger, fmt.Errorf("a trigger on %s %w: the profile of %s does not map that event", trigger.Event, cluster.ErrUnsupported, p.Name)
+	}
+	return trigger, nil
+}
+
+var release = regexp.MustCompile(`^\d+\.\d+\.\d+`)
+
+// Describe is the server at the version that it reports.
+func (p *Profile) Describe(version string) cluster.Server {
+	server := cluster.Server{Name: p.Name, Version: version, Claims: slices.Clone(p.Claims)}
+	for _, claim := range slices.Sorted(maps.Keys(p.ClaimsSince)) {
+		if semver.Compare("v"+release.FindString(version), "v"+p.ClaimsSince[claim]) >= 0 && !slices.Contains(server.Claims, claim) {
+			server.Claims = append(server.Claims, claim)
+		}
+	}
+	for _, name := range p.Lacks {
+		op, _ := opNamed(name)
+		server.Lacks = append(server.Lacks, op)
+	}
+	return server
+}

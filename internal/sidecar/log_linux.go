@@ -1,0 +1,94 @@
+package sidecar
+
+import (
+	"fmt"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+)
+
+const (
+	// maxLogBytes bounds what is kept of a node's log. Past it, the older half goes.
+	maxLogBytes = 32 << 20
+	// lineCost is what a line takes besides its text.
+	lineCost = 32
+	// lastWordLines is how much of the log explains an exit.
+	lastWordLines = 40
+)
+
+// serverLog is what the server has written, across its restarts.
+type serverLog struct {
+	ignore *regexp.Regexp
+	now    func() time.Duration
+
+	mu      sync.Mutex
+	lines   []cluster.LogLine
+	bytes   int
+	dropped int
+}
+
+func newServerLog(ignore string, now func() time.Duration) (log *serverLog, err error) {
+	log = &serverLog{now: now}
+	if ignore != "" {
+		log.ignore, err = regexp.Compile(ignore)
+	}
+	return log, err
+}
+
+func (l *serverLog) add(line string) (kept bool) {
+	if l.ignore != nil && l.ignore.MatchString(line) {
+		return false
+	}
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.lines = append(l.lines, cluster.LogLine{At: l.now(), Text: line})
+	if l.bytes += len(line) + lineCost; l.bytes > maxLogBytes {
+		old := 0
+		for ; l.bytes > maxLogBytes/2; old++ {
+			l.bytes -= len(l.lines[old].Text) + lineCost
+		}
+		l.lines = slices.Delete(l.lines, 0, old)
+		l.dropped += old
+	}
+	return true
+}
+
+// position counts the lines ever kept.
+func (l *serverLog) position() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.dropped + len(l.lines)
+}
+
+func (l *serverLog) all() []cluster.LogLine {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	var notice []cluster.LogLine
+	if l.dropped > 0 {
+		notice = []cluster.LogLine{{At: l.lines[0].At, Text: fmt.Sprintf("[zabotage dropped %d earlier lines]", l.dropped)}}
+	}
+	return slices.Concat(notice, l.lines)
+}
+
+// lastWords is the end of the log after a position, or the start of a Go
+// program's dying stack dump, which names the cause first.
+func (l *serverLog) lastWords(since int) string {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	lines := l.lines[max(since-l.dropped, 0):]
+	first := slices.IndexFunc(lines, func(line cluster.LogLine) bool {
+		return strings.HasPrefix(line.Text, "panic: ") || strings.HasPrefix(line.Text, "fatal error: ")
+	})
+	if first < 0 {
+		first = max(len(lines)-lastWordLines, 0)
+	}
+	var words []string
+	for _, line := range lines[first:min(first+lastWordLines, len(lines))] {
+		words = append(words, line.Text)
+	}
+	return strings.Join(words, "\n")
+}

@@ -1,0 +1,13 @@
+//go:build !linux
+
+package sidecar
+
+import "errors"
+
+var errNotLinux = errors.New("this part runs only in a Linux container")
+
+func runSidecar() error { return errNotLinux }
+
+func runServer([]string) int { return fail(errNotLinux) }
+
+func runWitness() int { return fail(errNotLinux) }

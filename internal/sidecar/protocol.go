@@ -1,0 +1,131 @@
+// Package sidecar is the first process of each node's container, and the
+// harness's way to talk to it.
+//
+// The sidecar runs the server as its child, so it reads the log as it is
+// written, signals without a round trip to the engine, and keeps its FUSE mounts
+// inside the container. It takes orders only on its standard input, which the
+// harness holds through the Docker API: it listens on no port, and it ends, with
+// the server, when the harness does.
+//
+// That one stream is multiplexed. The harness opens a stream for calls, then one
+// for reports, and then one for each client connection that it tunnels.
+package sidecar
+
+import (
+	"net/netip"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+)
+
+// Protocol numbers the messages below. The two ends can come from different builds.
+const Protocol = 1
+
+// The ports of every node.
+const (
+	ClientPort   = 2181
+	QuorumPort   = 2888
+	ElectionPort = 3888
+)
+
+// Argument is the first argument of an executable that is to play one of the parts below.
+const Argument = "in-container"
+
+// The parts.
+const (
+	PartSidecar    = "sidecar"
+	PartServer     = "zabd"       // the built-in server, with a clock that the sidecar adjusts
+	PartEntrypoint = "entrypoint" // the built-in server, configured by its environment
+	PartHealth     = "health"
+	PartWitness    = "witness" // tells the time, to prove that it can be skewed
+)
+
+// Hello is a sidecar's first answer.
+type Hello struct {
+	Protocol int
+	Address  netip.Addr
+}
+
+// Setup is all that a sidecar must know before it starts its server.
+type Setup struct {
+	Node int
+	// Peers is the address of each node, in order.
+	Peers []netip.Addr
+	Needs []cluster.Mechanism
+	Seed  uint64
+
+	// Self runs the sidecar's own executable, given a part.
+	Self    []string
+	Command []string
+	Env     []string
+	// User is as in a Dockerfile. Empty means root.
+	User string
+	// Capabilities are those that the server keeps, by number.
+	Capabilities []int
+	// OwnClock says that the server is PartServer.
+	OwnClock bool
+	// Files are written once, by path.
+	Files map[string]string
+	// Dirs hold the server's data. The first has myid.
+	Dirs []Dir
+
+	// LogGlob and SnapshotGlob match base names.
+	LogGlob, SnapshotGlob string
+	// EpochFile, if set, holds the current epoch in decimal, below the first of Dirs.
+	EpochFile string
+	// Ignore, if set, matches log lines that are not worth keeping.
+	Ignore string
+}
+
+// Dir is a data directory. Path is where the server sees it, and Volume where it
+// is stored. They differ when a file system for faults stands between them.
+type Dir struct{ Path, Volume string }
+
+// Action is something done to the server's process.
+type Action string
+
+// The actions.
+const (
+	Start  Action = "start"
+	Kill   Action = "kill"
+	Stop   Action = "stop"
+	Pause  Action = "pause"
+	Resume Action = "resume"
+)
+
+// Impairment is this node's share of a cluster.Link. From and To list nodes, and cluster.Clients.
+type Impairment struct {
+	ID       int
+	From, To []int
+	Link     cluster.Link
+}
+
+// Trigger waits for a File or a Log line.
+type Trigger struct {
+	ID         int
+	File       string
+	FileAction cluster.FileAction
+	Log        string
+	Reflex     cluster.Reflex
+}
+
+// ClockReading is how far the server's wall clock is from the truth, if that can be seen.
+type ClockReading struct {
+	Offset time.Duration
+	Seen   bool
+}
+
+// Report is news from a sidecar. It has one of Status, Exit and Fired.
+type Report struct {
+	// At is on the sidecar's clock, as are the times of log lines.
+	At      time.Duration
+	Status  *cluster.Status
+	Version string
+	// Exit describes the end of a server that was not told to end.
+	Exit string
+	// Fired is a trigger's ID.
+	Fired int
+}
+
+// None is the argument or result of a call that has none.
+type None struct{}

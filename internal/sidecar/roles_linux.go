@@ -1,0 +1,128 @@
+package sidecar
+
+import (
+	"os"
+	"path/filepath"
+	"strconv"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// A server is asked for its role this often, and sooner when it has logged something.
+const (
+	askAtLeastEvery = 200 * time.Millisecond
+	askAtMostEvery  = 20 * time.Millisecond
+)
+
+// roleWatcher reports each change of the server's role. It asks from inside the
+// container, so no damage to the network hides the answer.
+type roleWatcher struct {
+	server    *supervisor
+	epochFile string
+	report    func(Report)
+	// booted is called when the server first serves from an empty disk.
+	booted func()
+	poked  chan struct{}
+
+	mu        sync.Mutex
+	last      cluster.Status
+	version   string
+	firstBoot bool
+}
+
+func newRoleWatcher(server *supervisor, setup Setup, report func(Report), booted func()) *roleWatcher {
+	w := &roleWatcher{
+		server: server, report: report, booted: booted, poked: make(chan struct{}, 1),
+		last: cluster.Status{Role: cluster.Down}, firstBoot: true,
+	}
+	if setup.EpochFile != "" {
+		w.epochFile = filepath.Join(setup.Dirs[0].Volume, setup.EpochFile)
+	}
+	return w
+}
+
+func (w *roleWatcher) run() {
+	for {
+		w.ask()
+		time.Sleep(askAtMostEvery)
+		select {
+		case <-w.poked:
+		case <-time.After(askAtLeastEvery - askAtMostEvery):
+		}
+	}
+}
+
+func (w *roleWatcher) poke() {
+	select {
+	case w.poked <- struct{}{}:
+	default:
+	}
+}
+
+func (w *roleWatcher) expectFirstBoot() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	w.firstBoot = true
+}
+
+// processChanged reports what is known without asking. A process that has just started or resumed has not answered yet.
+func (w *roleWatcher) processChanged() {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if running, _, _ := w.server.state(); running {
+		w.publish(cluster.Status{Role: cluster.Unreachable})
+	} else {
+		w.publish(cluster.Status{Role: cluster.Down})
+	}
+	w.poke()
+}
+
+// ask returns the server's status now, and its version if it has ever said.
+func (w *roleWatcher) ask() (cluster.Status, string) {
+	running, paused, before := w.server.state()
+	status, version := cluster.Status{Role: cluster.Down}, ""
+	switch {
+	case paused:
+		status.Role = cluster.Unreachable
+	case running:
+		status, version = askServer()
+		status.Epoch = max(status.Epoch, w.storedEpoch(status))
+	}
+
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if version != "" {
+		w.version = version
+	}
+	// An answer from before a kill or a pause is no longer true.
+	if _, _, after := w.server.state(); after != before {
+		return w.last, w.version
+	}
+	w.publish(status)
+	return status, w.version
+}
+
+// storedEpoch helps with a follower whose last zxid is still of an earlier epoch.
+func (w *roleWatcher) storedEpoch(status cluster.Status) zk.Epoch {
+	if w.epochFile == "" || !status.Serving() {
+		return 0
+	}
+	text, _ := os.ReadFile(w.epochFile)
+	epoch, _ := strconv.ParseUint(strings.TrimSpace(string(text)), 10, 32)
+	return zk.Epoch(epoch)
+}
+
+func (w *roleWatcher) publish(status cluster.Status) {
+	if status.Serving() && w.firstBoot {
+		w.firstBoot = false
+		w.booted()
+	}
+	if status.Role != w.last.Role || status.Epoch != w.last.Epoch {
+		w.report(Report{Status: &status, Version: w.version})
+	}
+	w.last = status
+}
