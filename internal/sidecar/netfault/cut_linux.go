@@ -1,6 +1,7 @@
 package netfault
 
 import (
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"net"
@@ -11,6 +12,7 @@ import (
 	"time"
 
 	"github.com/vishvananda/netlink"
+	"github.com/vishvananda/netlink/nl"
 
 	"github.com/zabotage/zabotage/cluster"
 )
@@ -31,7 +33,7 @@ func (n *Network) Cut(others []int) ([]string, error) {
 			if !known || !slices.Contains(others, other) || !carriesData(socket.State) {
 				continue
 			}
-			if err := netlink.SocketDestroy(net.TCPAddrFromAddrPort(local), net.TCPAddrFromAddrPort(remote)); err != nil {
+			if err := destroy(local, remote, socket.ID.Cookie); err != nil {
 				return nil, fmt.Errorf("reset a connection: %w", err)
 			}
 			if socket.State == netlink.TCP_ESTABLISHED {
@@ -42,6 +44,38 @@ func (n *Network) Cut(others []int) ([]string, error) {
 		}
 	}
 	return cut, nil
+}
+
+// destroyRequest is the kernel's inet_diag_req_v2.
+type destroyRequest struct {
+	Family, Protocol      uint8
+	_                     [6]byte
+	LocalPort, RemotePort [2]byte
+	Local, Remote         [16]byte
+	_                     uint32
+	Cookie                [2]uint32
+}
+
+// anySocket is the cookie that stands for whichever socket has the addresses.
+var anySocket = [2]uint32{nl.TCPDIAG_NOCOOKIE, nl.TCPDIAG_NOCOOKIE}
+
+// destroy aborts one socket. The library's call sends no cookie, and so, when the
+// connection has just ended, the kernel destroys the listener on its port instead.
+func destroy(local, remote netip.AddrPort, cookie [2]uint32) error {
+	body := destroyRequest{Family: syscall.AF_INET, Protocol: syscall.IPPROTO_TCP, Cookie: cookie}
+	binary.BigEndian.PutUint16(body.LocalPort[:], local.Port())
+	binary.BigEndian.PutUint16(body.RemotePort[:], remote.Port())
+	copy(body.Local[:], local.Addr().AsSlice())
+	copy(body.Remote[:], remote.Addr().AsSlice())
+	encoded, _ := binary.Append(nil, binary.NativeEndian, body)
+
+	request := nl.NewNetlinkRequest(nl.SOCK_DESTROY, syscall.NLM_F_ACK)
+	request.AddRawData(encoded)
+	_, err := request.Execute(syscall.NETLINK_INET_DIAG, 0)
+	if errors.Is(err, syscall.ENOENT) || errors.Is(err, syscall.ESTALE) {
+		return nil
+	}
+	return err
 }
 
 // carriesData includes an attempt to connect, which may be deep in back-off after a partition.
@@ -62,7 +96,7 @@ func (n *Network) otherEnd(local, remote netip.AddrPort) (node int, known bool) 
 	return index + 1, index >= 0
 }
 
-// ProbeCut resets a connection of its own, since a kernel that cannot do it is silent about that.
+// ProbeCut resets a connection of its own to prove that the kernel can.
 func ProbeCut() error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
@@ -74,7 +108,7 @@ func ProbeCut() error {
 		return err
 	}
 	defer conn.Close()
-	if err := netlink.SocketDestroy(conn.LocalAddr(), conn.RemoteAddr()); err != nil {
+	if err := destroy(netip.MustParseAddrPort(conn.LocalAddr().String()), netip.MustParseAddrPort(conn.RemoteAddr().String()), anySocket); err != nil {
 		return err
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second))
