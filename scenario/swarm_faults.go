@@ -23,6 +23,8 @@ func (d *swarm) drawFaults() {
 	for range streams {
 		d.repeat(d.drawHabit())
 	}
+	// Triggers may never fire and disks may be idle, so one fault is sure to bite.
+	d.add(swarmCalm+d.millis(100, 3000), nemesis.Fault{Kind: nemesis.Crash, For: nemesis.Exactly(d.millis(5, 500))})
 	if d.voters() > 2 && d.percent(10) {
 		d.keepMinorityAway()
 	}
