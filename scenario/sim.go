@@ -17,3 +17,29 @@ type Sim struct {
 	ReflexSteps  int           `yaml:"reflexSteps,omitempty" doc:"How many sends and file-system calls may pass between a trigger and its kill or pause."`
 	NoInvariants bool          `yaml:"noInvariants,omitempty" doc:"Judge only what clients see, and not the servers' insides."`
 }
+
+// longestSimTime is far beyond any real network or disk.
+const longestSimTime = time.Minute
+
+func (s Sim) check(p *problems) {
+	for _, field := range []struct {
+		key string
+		nemesis.Range
+	}{
+		{"latency", s.Latency}, {"retransmit", nemesis.Exactly(s.Retransmit)}, {"fsync", s.Fsync}, {"turn", nemesis.Exactly(s.Turn)},
+	} {
+		if field.Min < 0 || field.Max > longestSimTime {
+			p.add(at("sim", field.key), "%s must be from 0 to %s, not %s", field.key, longestSimTime, field.Range)
+		}
+	}
+	for _, field := range []struct {
+		key         string
+		value, most int
+	}{
+		{"splits", s.Splits, 90}, {"spikes", s.Spikes, 100}, {"reflexSteps", s.ReflexSteps, 10_000},
+	} {
+		if field.value < 0 || field.value > field.most {
+			p.add(at("sim", field.key), "%s must be from 0 to %d, not %d", field.key, field.most, field.value)
+		}
+	}
+}

@@ -62,6 +62,7 @@ func (s *Scenario) problems() problems {
 		}
 	}
 	s.checkWorkloads(&p)
+	s.Sim.check(&p)
 	before := len(p)
 	switch {
 	case s.Nodes < 1 || s.Nodes > maxNodes:
