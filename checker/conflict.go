@@ -105,7 +105,7 @@ func (c cell) value() uint64 {
 			h += mix(1, uint64(owned.id))
 		}
 	}
-	return h
+	return mix(h, 0)
 }
 
 // regress turns a conflict about the state after an answered op into one about

@@ -128,7 +128,7 @@ func (w *witness) stateAt(n *node, zxid zk.Zxid) *state {
 func (w *witness) certain(c *change) bool {
 	s := &w.steps[c.step]
 	if s.kind == opStep {
-		return true
+		return !w.closesInDoubt(s) || !w.inDoubt(c.node, w.lastSighting(c.node, s.zxid-1), s.zxid)
 	}
 	return slices.ContainsFunc(w.gaps[s.ref].needs, func(need need) bool {
 		if need.node != c.node {
@@ -139,4 +139,13 @@ func (w *witness) certain(c *change) bool {
 		}
 		return need.aspect == content && c.event == zk.NodeDataChanged || need.aspect == brood && c.event == zk.NodeChildrenChanged
 	})
+}
+
+// closesInDoubt reports whether a step closes a session of which unanswered writes leave open what it held.
+func (w *witness) closesInDoubt(s *step) bool {
+	if s.kind != opStep || s.node != nil {
+		return false
+	}
+	op := &w.Ops[s.ref]
+	return op.Request.Op == zk.OpCloseSession && len(w.sessionOf(op).writers) > 0
 }

@@ -211,7 +211,10 @@ func (w *witness) registerEnds(log *sessionLog) {
 	}
 	s := log.session
 	from := max(log.lastWrite+1, w.firstGapAfter(w.safeUntil[s.id]))
-	enders := slices.Concat(log.enders, []*candidate{{session: s, from: from, to: log.closed}})
+	enders := slices.Concat(log.enders, []*candidate{{session: s, from: from, to: endOfTime}})
+	if log.closed != endOfTime {
+		enders = nil // an earlier end would have cut the connection that the close was answered on
+	}
 	for _, c := range enders {
 		c.from = max(c.from, log.lastWrite+1)
 		s.writers = append(s.writers, writer{c, holdings | progress, 0, ""})

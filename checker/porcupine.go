@@ -89,7 +89,7 @@ func (w *witness) secondOpinion(proved bool) Finding {
 		}
 		var search register.Result
 		if len(k.accesses) <= longestKey && searched < accessesForPorcupineAtMost {
-			if search = k.search(stepsPerKey+stepsPerAccess*len(k.accesses)); search.Decided {
+			if search = k.search(stepsPerKey + stepsPerAccess*len(k.accesses)); search.Decided {
 				searched += len(k.accesses)
 			}
 		}
@@ -136,7 +136,7 @@ func (w *witness) describeRefutation(k *key, exact register.Result, sources []*h
 	if plain, _ := unsynced.plain(); len(unsynced.accesses) < len(k.accesses) && register.Exact(plain, 0).Linearizable {
 		if len(k.accesses) > longestKey {
 			rule = staleSync
-		} else if r := unsynced.search(stepsPerKey+stepsPerAccess*len(k.accesses)); r.Linearizable || !r.Decided {
+		} else if r := unsynced.search(stepsPerKey + stepsPerAccess*len(k.accesses)); r.Linearizable || !r.Decided {
 			rule = staleSync
 		}
 	}

@@ -3,6 +3,7 @@ package checker
 import (
 	"bytes"
 	"fmt"
+	"slices"
 
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
@@ -19,11 +20,20 @@ type walk struct {
 }
 
 func (w *witness) finalWalks() (walks []*walk) {
+	type reader struct {
+		session zk.SessionID
+		server  int
+	}
+	byReader := map[reader]*walk{}
 	for id, c := range w.Conns {
 		if !c.Client.Final {
 			continue
 		}
-		next := &walk{server: c.Node}
+		next := byReader[reader{c.Session, c.Node}]
+		if next == nil {
+			next = &walk{server: c.Node}
+			byReader[reader{c.Session, c.Node}], walks = next, append(walks, next)
+		}
 		for _, i := range w.conns[id].ops {
 			switch op := &w.Ops[i]; {
 			case next.barrier != nil && isRead(op.Request.Op):
@@ -32,11 +42,8 @@ func (w *witness) finalWalks() (walks []*walk) {
 				next.barrier = op
 			}
 		}
-		if next.barrier != nil {
-			walks = append(walks, next)
-		}
 	}
-	return walks
+	return slices.DeleteFunc(walks, func(k *walk) bool { return k.barrier == nil })
 }
 
 // complete reports whether the walk began at the root, read every node that it heard of, and listed every parent.

@@ -27,8 +27,10 @@ type firing struct {
 type watcher struct {
 	*witness
 	firings []firing
-	found   *findings
-	conn    int
+	// gaps are the witness's, and the closes whose effects are in doubt.
+	gaps  []gap
+	found *findings
+	conn  int
 	// events have not been matched yet. The first arrived of them came before the reply in hand.
 	events  []int32
 	arrived int
@@ -62,15 +64,16 @@ type debt struct {
 func (w *witness) checkWatches() Finding {
 	var found findings
 	var firings []firing
+	var gaps []gap
 	watching, lost := 0, 0
 	for id, c := range w.conns {
 		if len(c.events) == 0 && !slices.ContainsFunc(c.ops, func(i int32) bool { return setsWatch(&w.Ops[i].Request) }) {
 			continue
 		}
 		if watching++; firings == nil {
-			firings = w.firings()
+			firings, gaps = w.firings(), w.doubts()
 		}
-		t := watcher{witness: w, firings: firings, found: &found, conn: id, events: c.events}
+		t := watcher{witness: w, firings: firings, gaps: gaps, found: &found, conn: id, events: c.events}
 		t.run()
 		lost += t.gapsLost
 	}
@@ -107,6 +110,18 @@ func (w *witness) firings() []firing {
 	return firings
 }
 
+func (w *witness) doubts() []gap {
+	gaps := make([]gap, 0, len(w.gaps))
+	for i := range w.steps {
+		if s := &w.steps[i]; s.kind == gapStep {
+			gaps = append(gaps, w.gaps[s.ref])
+		} else if w.closesInDoubt(s) {
+			gaps = append(gaps, gap{zxid: s.zxid, end: s.zxid + 1, step: int32(i), from: w.Ops[s.ref].Call})
+		}
+	}
+	return gaps
+}
+
 func (t *watcher) run() {
 	var replies []*history.Op
 	for _, i := range t.conns[t.conn].ops {
@@ -131,9 +146,25 @@ func (t *watcher) run() {
 		t.register(t.reply)
 	}
 	t.reply, t.arrived = nil, len(t.events)
+	t.dropUnfinishedCatchUp()
 	t.runAhead()
 	for _, n := range t.table {
 		n.watched = nil
+	}
+}
+
+// dropUnfinishedCatchUp drops the catch-up events of a setWatches whose reply, which would date them, never came.
+func (t *watcher) dropUnfinishedCatchUp() {
+	for _, i := range t.conns[t.conn].ops {
+		if set := t.Ops[i].Request.Watches; set != nil && t.Ops[i].Outcome == history.Unknown {
+			paths := slices.Concat(set.Data, set.Exist, set.Children)
+			slices.Sort(paths)
+			t.events = slices.DeleteFunc(slices.Clone(t.events), func(id int32) bool {
+				_, listed := slices.BinarySearch(paths, t.Events[id].Path)
+				return listed && t.Events[id].Zxid <= 0
+			})
+			t.arrived = len(t.events)
+		}
 	}
 }
 
@@ -158,7 +189,7 @@ func (t *watcher) passThrough(zxid zk.Zxid) {
 		t.nextGap = max(t.nextGap, sort.Search(len(t.gaps)-1, func(i int) bool { return t.gaps[i].end-1 > zxid }))
 		return
 	}
-	for !t.failed {
+	for t.collect(); !t.failed && len(t.owed) == 0; {
 		g := &t.gaps[t.nextGap]
 		switch {
 		case t.next < len(t.firings) && t.firings[t.next].zxid <= min(zxid, g.zxid-1):
@@ -167,7 +198,7 @@ func (t *watcher) passThrough(zxid zk.Zxid) {
 			return
 		default:
 			t.passGap(g)
-			if g.end-1 > zxid || g.end == endOfTime {
+			if g.end-1 > zxid || g.end == endOfTime || len(t.owed) > 0 {
 				return // more may yet happen in it
 			}
 			t.nextGap++
@@ -206,21 +237,27 @@ func (t *watcher) passGap(g *gap) {
 		t.credits, t.repeats, t.repeat = append(t.credits, t.events[0]), count-1, e.Event
 		t.take()
 	}
-	for t.next < len(t.firings) && t.firings[t.next].zxid <= g.zxid && !t.failed {
+	for t.next < len(t.firings) && t.firings[t.next].zxid <= g.zxid && !t.failed && len(t.owed) == 0 {
 		t.passTransaction()
 	}
 }
 
-// passTransaction holds the next events to those owed for one transaction. Within it, any order will do.
 func (t *watcher) passTransaction() {
-	t.owed = t.owed[:0]
 	for zxid := t.firings[t.next].zxid; t.next < len(t.firings) && t.firings[t.next].zxid == zxid; t.next++ {
 		if f := &t.firings[t.next]; f.node.watched != nil || t.recursive {
 			t.incur(f)
 		}
 	}
-	for len(t.owed) > 0 {
+	t.collect()
+}
+
+// collect holds the next events to those owed for one transaction. Within it, any order will do.
+func (t *watcher) collect() {
+	for len(t.owed) > 0 && !t.failed {
 		e := t.head()
+		if e == nil && (t.reply == nil || t.reply.Reply.Zxid < t.owed[0].zxid) {
+			return // the rest are not due yet
+		}
 		i := slices.IndexFunc(t.owed, func(d debt) bool { return e != nil && t.settles(e, d.firing) && e.Seq > d.setBy.Seq })
 		if i >= 0 {
 			if t.owed[i].optional {
@@ -234,7 +271,6 @@ func (t *watcher) passTransaction() {
 		t.owed = slices.DeleteFunc(t.owed, func(d debt) bool { return d.optional || t.spendCredit(d.firing) })
 		if len(t.owed) > 0 && (e == nil || !t.takeRepeat(e)) {
 			t.reportUnpaid(t.owed[0], e)
-			return
 		}
 	}
 }
@@ -324,6 +360,9 @@ func (t *watcher) takeRepeat(e *history.Event) bool {
 func (t *watcher) possible(n *node, e *history.Event, g *gap) (found bool) {
 	if g.from > e.At || t.dated(e) && (e.Zxid < g.zxid || e.Zxid >= g.end) {
 		return false
+	}
+	if t.steps[g.step].kind == opStep {
+		return (e.Type == zk.NodeDeleted || e.Type == zk.NodeChildrenChanged) && t.inDoubt(n, t.lastSighting(n, g.zxid-1), g.zxid)
 	}
 	n.eachWriter(func(w *writer) {
 		found = found || w.event == e.Type && w.fits(g) && (w.op == nil || w.op.Call <= e.At)

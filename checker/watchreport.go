@@ -24,6 +24,9 @@ func (t *watcher) withEvent(v Violation, id int32) Violation {
 // justifiable reports whether an event has a watch, and a change still to be passed that it could be for.
 func (t *watcher) justifiable(e *history.Event) bool {
 	n := t.node(e.Path)
+	if slices.ContainsFunc(t.owed, func(d debt) bool { return t.settles(e, d.firing) && e.Seq > d.setBy.Seq }) {
+		return true
+	}
 	if !t.watchedBefore(n, e) {
 		return false
 	}
