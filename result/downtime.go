@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/zk"
 )
 
 func faultsOf(h *history.History) []Fault {
@@ -33,40 +34,46 @@ func faultsOf(h *history.History) []Fault {
 	return faults
 }
 
-// outage is a time in which clients were kept waiting and no write was acknowledged.
+// outage is a time in which some client was always waiting, and no write was acknowledged.
 type outage struct{ from, until time.Duration }
 
-// outages returns one for each acknowledgement, in order. Clients pause between
-// requests, so an outage does not start at the acknowledgement before it, but at
-// the first sign of trouble since: a lost connection, or a request that is still
-// unanswered when the outage ends.
+const never = time.Duration(math.MaxInt64)
+
+// outages does not simply take the gaps between acknowledgements, as clients
+// pause between requests for longer than a quick failover takes.
 func outages(h *history.History) []outage {
-	all := acknowledgements(h)
-	trouble := func(at, until time.Duration) {
-		if next := firstEndingAfter(all, at); next < len(all) && until >= all[next].until {
-			all[next].from = min(all[next].from, at)
+	acks, reconnected := acknowledgements(h), reconnections(h)
+	var waits []outage
+	// A wait ends at the next acknowledgement: whoever goes on waiting after that is cut off, but writes are not down.
+	wait := func(from, until time.Duration) {
+		if next, _ := slices.BinarySearch(acks, from+1); next < len(acks) {
+			waits = append(waits, outage{from, min(until, acks[next])})
 		}
 	}
 	for i := range h.Ops {
-		if op := &h.Ops[i]; op.Outcome == history.Unknown {
-			trouble(op.Call, math.MaxInt64)
-		} else {
-			trouble(op.Call, op.Return)
+		switch op := &h.Ops[i]; {
+		case op.Outcome == history.Unknown:
+			wait(op.Call, reconnected[op.Conn])
+		case op.Request.Op.IsWrite() || op.Request.Op == zk.OpSync:
+			from := op.Call
+			if later, _ := slices.BinarySearch(acks, op.Return); later > 0 {
+				from = max(from, acks[later-1])
+			}
+			wait(from, op.Return)
 		}
 	}
-	for _, conn := range h.Conns {
+	for id, conn := range h.Conns {
 		if conn.Closed != 0 {
-			trouble(conn.Closed, math.MaxInt64)
+			wait(conn.Closed, reconnected[id])
 		}
 	}
-	return all
+	return joinOverlapping(waits)
 }
 
-// acknowledgements returns the wait for each write of a workload, since the one
-// before was acknowledged. If the workloads ended while still trying to write,
-// a last entry closes that wait; if they had nothing more to write, there was none.
-func acknowledgements(h *history.History) []outage {
-	var waits []outage
+// acknowledgements returns, in order, when the workloads' writes were acknowledged.
+// If the workloads ended while still trying to write, one more time closes that outage.
+func acknowledgements(h *history.History) []time.Duration {
+	var acks []time.Duration
 	var lastAck, lastUnanswered time.Duration
 	for i := range h.Ops {
 		op := &h.Ops[i]
@@ -76,34 +83,53 @@ func acknowledgements(h *history.History) []outage {
 		}
 		switch op.Outcome {
 		case history.OK:
-			waits = append(waits, outage{op.Call, op.Return})
+			acks = append(acks, op.Return)
 			lastAck = max(lastAck, op.Return)
 		case history.Unknown:
 			lastUnanswered = max(lastUnanswered, op.Call, conn.Closed)
 		}
 	}
-	if lastUnanswered > lastAck {
-		end := h.Healed
-		if end < lastUnanswered {
-			end = h.End
-		}
-		waits = append(waits, outage{end, end})
+	slices.Sort(acks)
+	switch {
+	case lastUnanswered <= lastAck:
+		return acks
+	case h.Healed >= lastUnanswered:
+		return append(acks, h.Healed)
+	default:
+		return append(acks, h.End)
 	}
-	slices.SortFunc(waits, func(a, b outage) int { return cmp.Or(cmp.Compare(a.until, b.until), cmp.Compare(a.from, b.from)) })
-	for i := 1; i < len(waits); i++ {
-		waits[i].from = max(waits[i].from, waits[i-1].until)
-	}
-	return waits
 }
 
-func firstEndingAfter(all []outage, at time.Duration) int {
-	return sort.Search(len(all), func(i int) bool { return all[i].until > at })
+// reconnections gives, for each connection, when its client next had one.
+func reconnections(h *history.History) []time.Duration {
+	times, next := make([]time.Duration, len(h.Conns)), map[int]time.Duration{}
+	for id, conn := range slices.Backward(h.Conns) {
+		times[id] = cmp.Or(next[conn.Client.ID], never)
+		if !conn.Expired {
+			next[conn.Client.ID] = conn.Opened
+		}
+	}
+	return times
+}
+
+func joinOverlapping(waits []outage) []outage {
+	slices.SortFunc(waits, func(a, b outage) int { return cmp.Compare(a.from, b.from) })
+	var joined []outage
+	for _, w := range waits {
+		if last := len(joined) - 1; last >= 0 && w.from < joined[last].until {
+			joined[last].until = max(joined[last].until, w.until)
+		} else if w.from < w.until {
+			joined = append(joined, w)
+		}
+	}
+	return joined
 }
 
 // longestOutage is among those that overlap a time, and counts none of what came before it.
 func longestOutage(all []outage, from, to time.Duration) time.Duration {
 	var longest time.Duration
-	for i := firstEndingAfter(all, from); i < len(all) && all[i].from <= to; i++ {
+	first := sort.Search(len(all), func(i int) bool { return all[i].until > from })
+	for i := first; i < len(all) && all[i].from <= to; i++ {
 		longest = max(longest, all[i].until-max(all[i].from, from))
 	}
 	return longest

@@ -64,16 +64,19 @@ func TestWritesAreDownOnlyOnceAClientIsKeptWaiting(t *testing.T) {
 		resumes int
 		at6s    history.Op
 		closed  int
+		back    int
 		want    float64
 	}{
 		"nobody tried":              {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}},
 		"nobody ever tried again":   {resumes: 20_000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}},
 		"a connection was lost":     {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}, closed: 6500, want: 1.5},
+		"it was soon replaced":      {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(6000)}, closed: 6500, back: 6520, want: 0.02},
 		"a write was slow":          {resumes: 8000, at6s: history.Op{Outcome: history.OK, Return: ms(7000)}, want: 1},
 		"writes were down for good": {resumes: 20_000, want: 4},
 	} {
 		h := writing([2]int{6000, c.resumes})
 		h.Ops[600].Outcome, h.Ops[600].Return, h.Conns[0].Closed = c.at6s.Outcome, c.at6s.Return, ms(c.closed)
+		h.Conns = append(h.Conns, history.Conn{ID: 1, Opened: ms(c.back)})
 		h.Faults = []history.Fault{fault("partition", 6000, 7000)}
 		assert.Equal(t, c.want, result.New(h, checker.Report{}).Faults[0].WritesDown, name)
 	}

@@ -146,7 +146,7 @@ func hostilePages(t *testing.T, browser chromium) {
 	page := openTab(t, browser, filepath.Join(c.Dir, c.Failures[0].Shortest.Dir, RunPage))
 	x, y := page.pointAt("Faults", 5, 30)
 	page.do(chromedp.MouseEvent(chromedp.MouseMoved, x, y))
-	for _, selector := range []string{"h1", ".proof", "#checks", "#faults", "#moment-state", "#moment-logs", "#tooltip"} {
+	for _, selector := range []string{"h1", ".proof", "#checks", "#faults", "#moment-logs", "#tooltip"} {
 		assert.Contains(t, page.text(selector), markup, selector)
 	}
 	assert.NotContains(t, page.text("body"), "\u202e")

@@ -66,12 +66,17 @@ func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation
 			continue
 		}
 		var view strings.Builder
-		if len(p.KeyViews) == maxKeyViews || checker.Visualize(&view, h, v) != nil || view.Len() > room {
+		switch {
+		case len(p.KeyViews) == maxKeyViews:
 			leftOut++
-			continue
+		case checker.Visualize(&view, h, v) != nil:
+			// The violation is not about one register, so Porcupine has nothing to show.
+		case view.Len() > room:
+			leftOut++
+		default:
+			room -= view.Len()
+			p.KeyViews = append(p.KeyViews, keyView{Path: v.Path, Page: view.String()})
 		}
-		room -= view.Len()
-		p.KeyViews = append(p.KeyViews, keyView{Path: v.Path, Page: view.String()})
 	}
 	if leftOut > 0 {
 		p.Thinned = append(p.Thinned, "Porcupine’s view is left out for "+count(leftOut, "key")+".")
@@ -108,7 +113,7 @@ func runTiles(r *result.Run) []tile {
 	}
 	if len(r.Downtime) > 0 {
 		worst := worstDowntime(r)
-		tiles = append(tiles, tile{Label: "Longest write outage", Figure: span(worst.Longest), Detail: "during " + worst.Kind})
+		tiles = append(tiles, tile{Label: "Longest write outage", Figure: span(worst.Longest), Detail: "kind of fault: " + worst.Kind})
 	}
 	return tiles
 }

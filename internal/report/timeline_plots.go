@@ -8,8 +8,12 @@ import (
 	"github.com/zabotage/zabotage/zk"
 )
 
-// maxIntervals leaves each interval a few pixels when the whole run is in view.
-const maxIntervals = 300
+// An interval should be a few pixels wide when the whole run is in view, and hold enough operations not to show mere chance.
+const (
+	minIntervals          = 50
+	maxIntervals          = 300
+	operationsPerInterval = 40
+)
 
 // plots has one value for each Step seconds: rates per second, and latencies
 // in seconds, which are zero where nothing was answered.
@@ -26,7 +30,7 @@ type plots struct {
 // plot counts each operation when it ended, so that an outage shows as a gap.
 // It leaves out the final reads, whose burst would flatten all else.
 func plot(h *history.History) plots {
-	step := plotStep(h.End)
+	step := plotStep(h.End, min(max(len(h.Ops)/operationsPerInterval, minIntervals), maxIntervals))
 	intervals := int(h.End/step) + 1
 	series := func() []float64 { return make([]float64, intervals) }
 	p := plots{Step: step.Seconds(), Reads: series(), Writes: series(), Refused: series(), Unknown: series(), Median: series(), P99: series()}
@@ -66,10 +70,10 @@ func (p *plots) seriesOf(op *history.Op) []float64 {
 }
 
 // plotStep is the shortest round interval that is long enough.
-func plotStep(length time.Duration) time.Duration {
+func plotStep(length time.Duration, intervals int) time.Duration {
 	for power := 10 * time.Millisecond; ; power *= 10 {
 		for _, step := range []time.Duration{power, 2 * power, 5 * power} {
-			if length/step <= maxIntervals {
+			if int(length/step) <= intervals {
 				return step
 			}
 		}

@@ -40,8 +40,8 @@ function stateAt(run, time) {
     nodesByRole.set(role, [...(nodesByRole.get(role) || []), index + 1]);
   }
   return [
-    ...run.violations.filter(({ at }) => Math.abs(at - time) < 1e-6).map(({ rule, message }) => listItem("violation", `${rule}: ${message}`, "invalid")),
-    ...[...nodesByRole].map(([role, nodes]) => listItem(`node ${nodes.join(", ")}`, role)),
+    ...run.violations.filter(({ at }) => Math.abs(at - time) < 1e-6).map(({ rule }) => listItem("violation", rule, "invalid")),
+    ...[...nodesByRole].map(([role, nodes]) => listItem(`${nodes.length > 1 ? "nodes" : "node"} ${nodes.join(", ")}`, role)),
     ...run.faults.filter((fault) => distance(fault, time) === 0).map((fault) => listItem("fault", fault.text)),
   ];
 }
