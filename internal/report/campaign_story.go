@@ -66,7 +66,7 @@ func numberList(numbers []int) string {
 
 func campaignSetting(c *result.Campaign) string {
 	return fmt.Sprintf("%s, seeds %d-%d: %s, for %s %s", strings.Join(c.Scenarios, ", "), c.Seeds.First, c.Seeds.Last,
-		server(c.Server, c.ServerVersion), span(c.Seconds), world(c.On))
+		withAside(c.Server, c.ServerVersion), span(c.Seconds), world(c.On))
 }
 
 func describeShards(c *result.Campaign) string {

@@ -50,7 +50,7 @@ func TestSummaryOfAFailureLeadsWithItAndProvesIt(t *testing.T) {
 	text := summaryOf(t, s)
 	assert.Equal(t, "INVALID  A write that was acknowledged is gone.", firstLine(text))
 	assert.Contains(t, text, "3.600 s  client 0, node 1  "+s.history.Ops[360].String())
-	assert.Contains(t, text, "4.000 s  for 2.0 s  crash of node 1")
+	assert.Contains(t, text, "4.000 s  for 2.0 s  crash on node 1")
 	assert.NotContains(t, text, "clock", "a fault that did not take effect explains nothing")
 	assert.Contains(t, text, "zabotage replay '"+dir+"'\n")
 }

@@ -42,14 +42,14 @@ func passingPage(t *testing.T, browser chromium) {
 		evaluate[[]string](page, `[...document.querySelectorAll("canvas")].map((canvas) => canvas.ariaLabel)`))
 
 	page.click(`#faults a[data-from="4"]`)
-	assert.Regexp(t, `node 1\s+down(?s:.*)crash of node 1`, page.text("#moment-state"))
+	assert.Regexp(t, `node 1\s+down(?s:.*)crash on node 1`, page.text("#moment-state"))
 }
 
 func failingPage(t *testing.T, browser chromium) {
 	s := stage(900).loseWrite()
 	page := openRun(t, browser, s)
 	assert.Equal(t, "A write that was acknowledged is gone.", page.text("h1"))
-	for _, part := range []string{s.history.Ops[360].String(), "crash of node 1", s.run.Replay} {
+	for _, part := range []string{s.history.Ops[360].String(), "crash on node 1", s.run.Replay} {
 		assert.Contains(t, page.text(".violation"), part)
 	}
 	assert.True(t, evaluate[bool](page, `document.querySelector(".violation").getBoundingClientRect().bottom < innerHeight`),

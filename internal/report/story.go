@@ -79,14 +79,7 @@ func setting(r *result.Run) string {
 		return ""
 	}
 	return fmt.Sprintf("%s, seed %d: %s of %s, for %s %s", r.Scenario, r.Seed, count(r.Nodes, "node"),
-		server(r.Server, r.ServerVersion), span(r.Seconds), world(r.On))
-}
-
-func server(name, version string) string {
-	if version == "" {
-		return name
-	}
-	return name + " (" + version + ")"
+		withAside(r.Server, r.ServerVersion), span(r.Seconds), world(r.On))
 }
 
 func runFacts(r *result.Run) []fact {
@@ -196,7 +189,7 @@ func faultsBefore(faults []result.Fault, at float64) []result.Fault {
 
 // describeFault says all of a fault but its times.
 func describeFault(f result.Fault) string {
-	return joinNonEmpty(": ", joinNonEmpty(" of ", f.Kind, nodeList(f.Nodes)), f.Detail)
+	return withAside(joinNonEmpty(" on ", f.Kind, nodeList(f.Nodes)), f.Detail)
 }
 
 func faultLine(f result.Fault) string {

@@ -90,3 +90,10 @@ func joinNonEmpty(separator string, parts ...string) string {
 	}
 	return strings.Join(kept, separator)
 }
+
+func withAside(text, aside string) string {
+	if aside == "" {
+		return text
+	}
+	return text + " (" + aside + ")"
+}
