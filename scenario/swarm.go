@@ -109,12 +109,11 @@ func (d *swarm) drawSpeeds() {
 	}
 }
 
-// drawWorkloads shares a fixed number of operations among a few kinds, which bounds the run's cost.
+// drawWorkloads shares one rate of operations among a few kinds, which bounds the run's cost.
 func (d *swarm) drawWorkloads() {
-	const operations = 1500
 	kinds := workloads.Kinds()
 	count := min(d.between(1, 3), len(kinds))
-	perSecond := int(operations * time.Second / d.Duration)
+	perSecond := max(d.scaled(200, 800), 120*count)
 	for _, index := range d.rng.Perm(len(kinds))[:count] {
 		clients := d.between(2, 4)
 		all := clients

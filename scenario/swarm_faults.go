@@ -9,19 +9,20 @@ import (
 	"github.com/zabotage/zabotage/nemesis"
 )
 
-// swarmCalm is how long the workloads have to themselves before the first fault.
-const swarmCalm = 5 * swarmTick
+// swarmCalm is how long the workloads have to themselves before the first fault. That
+// gives the faults something to lose, and the run a verdict however hard they hit.
+const swarmCalm = 10 * swarmTick
 
 // drawFaults writes the script. Every step has its own time, so any can be shrunk away.
 func (d *swarm) drawFaults() {
-	d.Duration = time.Duration(d.between(40, 70)) * swarmTick
-	streams := d.between(2, 5)
+	d.Duration = time.Duration(d.between(45, 75)) * swarmTick
+	streams, leastGap := d.between(2, 5), 400
 	if d.voters() > 2 && d.percent(45) {
 		d.shiftQuorums()
-		streams = d.between(0, 2)
+		streams, leastGap = d.between(0, 2), 800
 	}
 	for range streams {
-		d.repeat(d.drawHabit())
+		d.repeat(d.drawHabit(), d.scaled(leastGap, 2400))
 	}
 	// Triggers may never fire and disks may be idle, so one fault is sure to bite.
 	d.add(swarmCalm+d.millis(100, 3000), nemesis.Fault{Kind: nemesis.Crash, For: nemesis.Exactly(d.millis(5, 500))})
@@ -38,10 +39,9 @@ func (d *swarm) add(at time.Duration, fault nemesis.Fault) {
 // A habit draws one kind of fault again and again.
 type habit func() nemesis.Fault
 
-// repeat adds a habit's faults at uneven times. They last under half the gap on
-// average, so that work gets done between them.
-func (d *swarm) repeat(next habit) {
-	gap := d.scaled(400, 2400)
+// repeat adds a habit's faults at uneven times, about gap milliseconds apart. They
+// last under half of that on average, so that work gets done between them.
+func (d *swarm) repeat(next habit, gap int) {
 	for at := swarmCalm + d.millis(10, gap); at < d.Duration; at += time.Duration(d.between(gap/8, 2*gap)) * time.Millisecond {
 		fault := next()
 		if fault.Kind != nemesis.Cut {

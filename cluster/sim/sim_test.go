@@ -315,8 +315,12 @@ func TestEachInvariantCanBreak(t *testing.T) {
 		see  func(i *invariants)
 	}{
 		{ruleTwoLeaders, func(i *invariants) { i.led(2, 99) }},
-		{ruleCommitsDiffer, func(i *invariants) { i.applied(2, before, zk.Proposal{Zxid: before + 2, Payload: []byte("a")}, tree(7)) }},
-		{ruleCommitsDiffer, func(i *invariants) { i.applied(2, before, zk.Proposal{Zxid: before + 1, Payload: []byte("b")}, tree(7)) }},
+		{ruleCommitsDiffer, func(i *invariants) {
+			i.applied(2, before, zk.Proposal{Zxid: before + 2, Payload: []byte("a")}, tree(7))
+		}},
+		{ruleCommitsDiffer, func(i *invariants) {
+			i.applied(2, before, zk.Proposal{Zxid: before + 1, Payload: []byte("b")}, tree(7))
+		}},
 		{ruleTreesDiffer, func(i *invariants) { i.applied(2, before, agreed, tree(8)) }},
 	} {
 		for _, off := range []bool{false, true} {
