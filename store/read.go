@@ -77,7 +77,9 @@ func (s *Store) readNode(c Caller, r *zk.Request, reply *zk.Reply) zk.Code {
 			reply.ACL = hideDigests(reply.ACL)
 		}
 	case zk.OpGetAllChildrenNumber:
-		reply.Count = s.descendants(at)
+		if reply.Count = s.descendants(at); r.Path == "" {
+			reply.Count++ // to ZooKeeper, "/" lies below the empty path
+		}
 		return zk.OK
 	}
 	reply.Stat = s.stat(at)

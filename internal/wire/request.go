@@ -109,7 +109,7 @@ func (d *decoder) requestBody(r *zk.Request) (known bool) {
 	case zk.OpSync, zk.OpGetEphemerals:
 		r.Path = d.string()
 	case zk.OpCheckWatches, zk.OpRemoveWatches:
-		r.Path, r.Kind = d.presentString(), d.watchKind(0, zk.WatchChildren)
+		r.Path, r.Kind = d.string(), d.watchKind(0, zk.WatchChildren)
 	case zk.OpAddWatch:
 		r.Path, r.Kind = d.presentString(), d.watchKind(zk.WatchPersistent, zk.WatchPersistent)
 	case zk.OpAuth:
