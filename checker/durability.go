@@ -195,8 +195,8 @@ func contradicts(audit, fact entry) bool {
 func (l *ledger) lose(n *node, fact, audit entry) {
 	if fact.op.Request.Op.IsWrite() {
 		l.lost[fact.op.ID] = true
-		if l.first == nil || cmp.Or(cmp.Compare(audit.op.Return, l.first.audit.op.Return), fact.op.ID-l.first.fact.op.ID) < 0 {
-			l.first = &loss{n, fact, audit}
+		if next := (&loss{n, fact, audit}); l.first == nil || l.clearer(next, l.first) {
+			l.first = next
 		}
 		return
 	}
@@ -204,6 +204,17 @@ func (l *ledger) lose(n *node, fact, audit entry) {
 		return l.violation("", n.path, fmt.Sprintf("A client read version %d of %s, and later node %d %s.",
 			fact.version, n.path, l.server(audit.op), audit.describe()), fact.op.ID, audit.op.ID)
 	})
+}
+
+// clearer chooses the loss to show: the first found, but a workload's own data before the harness's scaffolding.
+func (l *ledger) clearer(a, b *loss) bool {
+	scaffolding := func(of *loss) int {
+		if l.Conns[of.fact.op.Conn].Client.Workload == history.Harness || len(of.fact.data) == 0 {
+			return 1
+		}
+		return 0
+	}
+	return cmp.Or(scaffolding(a)-scaffolding(b), cmp.Compare(a.audit.op.Return, b.audit.op.Return), a.fact.op.ID-b.fact.op.ID) < 0
 }
 
 func (e entry) describe() string {
@@ -221,9 +232,9 @@ func (l *ledger) describeLoss(writes *Writes) Violation {
 	if writes.Lost == 1 {
 		verb = "is"
 	}
-	what := fmt.Sprintf("%s was acknowledged at version %d", first.node.path, first.fact.version)
+	what := fmt.Sprintf("%.40q was written to %s as version %d", first.fact.data, first.node.path, first.fact.version)
 	if first.fact.absent {
-		what = fmt.Sprintf("the deletion of %s was acknowledged", first.node.path)
+		what = fmt.Sprintf("%s was deleted", first.node.path)
 	}
 	v := l.violation(lostWrite, first.node.path, fmt.Sprintf("%d of %s %s gone: for one, %s, and later node %d %s.",
 		writes.Lost, plural(writes.Acknowledged, "acknowledged write"), verb, what, l.server(first.audit.op), first.audit.describe()),

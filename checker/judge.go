@@ -162,7 +162,7 @@ func coverage(h *history.History, opts Options) Finding {
 	var doubts []string
 	switch {
 	case h.CutAt > 0:
-		doubts = append(doubts, fmt.Sprintf("the history is cut short at line %d, and was judged as far as it goes", h.CutAt))
+		doubts = append(doubts, cutShort(h.CutAt))
 	case !h.Complete:
 		doubts = append(doubts, "the run did not reach its end, and was judged as far as it goes")
 	}
@@ -198,6 +198,10 @@ func coverage(h *history.History, opts Options) Finding {
 		Covered: fmt.Sprintf("%s, and %d of %s took effect", plural(len(succeeded), "workload"), bit, plural(len(h.Faults), "fault")),
 		Unknown: joinClauses(doubts...),
 	}
+}
+
+func cutShort(line int) string {
+	return fmt.Sprintf("the history is cut short at line %d, and was judged as far as it goes", line)
 }
 
 func plural(count int, noun string) string {

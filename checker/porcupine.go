@@ -2,6 +2,7 @@ package checker
 
 import (
 	"bytes"
+	"cmp"
 	"errors"
 	"fmt"
 	"html"
@@ -18,12 +19,10 @@ import (
 // Porcupine's memory grows with the square of a key's operations, and its time
 // can grow exponentially. What is beyond these limits only lowers its coverage.
 const (
-	longestKey                   = 5_000
-	stepsPerKey, stepsPerAccess  = 2_000, 30
-	accessesForPorcupineAtMost   = 200_000
-	stepsToVisualize             = 2_000_000
-	notLinearizableWithoutZxids  = "Going by times and results alone, the operations on %s fit no single order: %s."
-	disagreementAboutOneRegister = "The checks disagree about %s: %s. One of them is wrong, so keep this history."
+	longestKey                  = 5_000
+	stepsPerKey, stepsPerAccess = 2_000, 30
+	accessesForPorcupineAtMost  = 200_000
+	stepsToVisualize            = 2_000_000
 )
 
 // keyState is a key in Porcupine's model: the write that it holds, and its version.
@@ -82,30 +81,42 @@ func (w *witness) secondOpinion(proved bool) Finding {
 	var found findings
 	all, searched, exactly := 0, 0, 0
 	for _, k := range w.keys() {
-		plain, sources := k.plain()
+		plain, sources, _ := k.plain()
 		exact := register.Exact(plain, 0)
 		if all += len(k.accesses); exact.Decided {
 			exactly += len(plain)
 		}
 		var search register.Result
-		if len(k.accesses) <= longestKey && searched < accessesForPorcupineAtMost {
-			if search = k.search(stepsPerKey + stepsPerAccess*len(k.accesses)); search.Decided {
+		if searched < accessesForPorcupineAtMost {
+			if search = k.search(); search.Decided {
 				searched += len(k.accesses)
 			}
 		}
-		refuted := exact.Decided && !exact.Linearizable
-		if !refuted && (!search.Decided || search.Linearizable) {
+		var proof []int
+		switch {
+		case exact.Refuted():
+			for _, i := range exact.Proof {
+				proof = append(proof, sources[i].ID)
+			}
+		case search.Refuted():
+			for _, i := range search.Proof {
+				proof = append(proof, k.accesses[i].op.ID)
+			}
+		default:
 			continue
 		}
-		v := w.describeRefutation(k, exact, sources)
-		found.addNow(v)
-		switch {
-		case proved:
-			v.Rule, v.Message = checkersDisagree, fmt.Sprintf(disagreementAboutOneRegister, k.path, "the replay by zxid accepts what a check without zxids rejects")
-			found.addNow(v)
-		case search.Linearizable:
-			v.Rule, v.Message = checkersDisagree, fmt.Sprintf(disagreementAboutOneRegister, k.path, "Porcupine accepts what the exact check rejects")
-			found.addNow(v)
+		refutation := func() Violation {
+			return w.violation("", k.path, fmt.Sprintf("Going by times and results alone, the operations on %s fit no single order: %s.",
+				k.path, cmp.Or(exact.Why, search.Why)), proof...)
+		}
+		found.add(ruleBrokenBy(k), refutation)
+		if proved || search.Linearizable {
+			other := "The replay by zxid"
+			if !proved {
+				other = "Porcupine"
+			}
+			found.addNow(w.violation(checkersDisagree, "", fmt.Sprintf(
+				"%s accepts operations on %s that another check rejects. One of the two is wrong, so keep this history.", other, k.path), proof...))
 		}
 	}
 	f := Finding{Violations: found.list}
@@ -115,61 +126,22 @@ func (w *witness) secondOpinion(proved bool) Finding {
 	return f
 }
 
-func (k *key) search(steps int) register.Result {
-	model, spent := register.Budgeted(k.model(), steps)
-	legal := porcupine.CheckOperations(model, k.operations())
-	return register.Result{Decided: legal || !spent(), Linearizable: legal}
+// search is undecided for a key that is beyond Porcupine's limits.
+func (k *key) search() register.Result {
+	if len(k.accesses) > longestKey {
+		return register.Result{}
+	}
+	return register.Search(k.model(), k.operations(), stepsPerKey+stepsPerAccess*len(k.accesses))
 }
 
-func (w *witness) describeRefutation(k *key, exact register.Result, sources []*history.Op) Violation {
-	var proof []int
-	for _, i := range exact.Proof {
-		proof = append(proof, sources[i].ID)
+// ruleBrokenBy blames the sync if the reads that rest on one are all that is wrong with a key.
+func ruleBrokenBy(k *key) string {
+	rest := &key{creation: k.creation, accesses: slices.DeleteFunc(slices.Clone(k.accesses), func(a keyAccess) bool { return a.synced })}
+	plain, _, _ := rest.plain()
+	if len(rest.accesses) == len(k.accesses) || register.Exact(plain, 0).Refuted() || rest.search().Refuted() {
+		return notLinearizable
 	}
-	why := exact.Why
-	if why == "" {
-		why, proof = "Porcupine tried them all", k.stuckAt()
-	}
-	rule := notLinearizable
-	// If the reads that rest on a sync are all that is wrong, say so.
-	unsynced := &key{creation: k.creation, accesses: slices.DeleteFunc(slices.Clone(k.accesses), func(a keyAccess) bool { return a.synced })}
-	if plain, _ := unsynced.plain(); len(unsynced.accesses) < len(k.accesses) && register.Exact(plain, 0).Linearizable {
-		if len(k.accesses) > longestKey {
-			rule = staleSync
-		} else if r := unsynced.search(stepsPerKey + stepsPerAccess*len(k.accesses)); r.Linearizable || !r.Decided {
-			rule = staleSync
-		}
-	}
-	return w.violation(rule, k.path, fmt.Sprintf(notLinearizableWithoutZxids, k.path, why), proof...)
-}
-
-// stuckAt returns the end of the longest order that Porcupine found, and the operation that could not come next.
-func (k *key) stuckAt() []int {
-	model, _ := register.Budgeted(k.model(), stepsToVisualize)
-	_, info := porcupine.CheckOperationsVerbose(model, k.operations(), 0)
-	var longest []int
-	for _, order := range info.PartialLinearizations()[0] {
-		if len(order) > len(longest) || len(order) == len(longest) && slices.Compare(order, longest) < 0 {
-			longest = order
-		}
-	}
-	placed := make([]bool, len(k.accesses))
-	last := k.creation.ID
-	for _, i := range longest {
-		if placed[i] = true; k.accesses[i].op.Outcome == history.OK {
-			last = k.accesses[i].op.ID
-		}
-	}
-	var stuck *keyAccess
-	for i := range k.accesses {
-		if a := &k.accesses[i]; !placed[i] && (stuck == nil || a.returned() < stuck.returned()) {
-			stuck = a
-		}
-	}
-	if stuck == nil {
-		return []int{last}
-	}
-	return []int{last, stuck.op.ID}
+	return staleSync
 }
 
 // ErrNoVisualization says that Porcupine has no failure to show for a violation.

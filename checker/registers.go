@@ -6,6 +6,7 @@ import (
 
 	"github.com/zabotage/zabotage/checker/internal/register"
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/history/jepsen"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -28,7 +29,7 @@ type keyAccess struct {
 
 func (a *keyAccess) returned() int64 {
 	if a.op.Outcome == history.Unknown {
-		return register.Never
+		return jepsen.Never
 	}
 	return int64(a.op.Return)
 }
@@ -87,18 +88,19 @@ func (x *index) keys() []*key {
 }
 
 // plain turns a key's history into that of a plain register, by naming each
-// version by its data. It leaves out refusals.
-func (k *key) plain() (ops []register.Op, sources []*history.Op) {
-	values := map[string]register.Value{string(k.creation.Request.Data): 0}
-	value := func(data []byte) register.Value {
+// version by its data. It leaves out refusals. texts holds each value.
+func (k *key) plain() (ops []register.Op, sources []*history.Op, texts []string) {
+	texts = []string{string(k.creation.Request.Data)}
+	values := map[string]int32{texts[0]: 0}
+	value := func(data []byte) int32 {
 		v, known := values[string(data)]
 		if !known {
-			v = register.Value(len(values))
-			values[string(data)] = v
+			v, texts = int32(len(texts)), append(texts, string(data))
+			values[texts[v]] = v
 		}
 		return v
 	}
-	atVersion := map[int32]register.Value{0: 0}
+	atVersion := map[int32]int32{0: 0}
 	for _, a := range k.accesses {
 		if a.op.Outcome == history.OK {
 			atVersion[a.op.Reply.Stat.Version] = value(a.data())
@@ -111,14 +113,14 @@ func (k *key) plain() (ops []register.Op, sources []*history.Op) {
 			continue
 		}
 		if r.Op == zk.OpSetData {
-			op.Kind = register.Write
+			op.Kind = jepsen.WriteOp
 			if from, known := atVersion[r.Version]; known && r.Version != zk.AnyVersion {
-				op.Kind, op.From = register.Swap, from
+				op.Kind, op.From = jepsen.SwapOp, from
 			}
 		}
 		ops, sources = append(ops, op), append(sources, a.op)
 	}
-	return ops, sources
+	return ops, sources, texts
 }
 
 func (a *keyAccess) data() []byte {

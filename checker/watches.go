@@ -362,7 +362,8 @@ func (t *watcher) possible(n *node, e *history.Event, g *gap) (found bool) {
 		return false
 	}
 	if t.steps[g.step].kind == opStep {
-		return (e.Type == zk.NodeDeleted || e.Type == zk.NodeChildrenChanged) && t.inDoubt(n, t.lastSighting(n, g.zxid-1), g.zxid)
+		changed := t.changesThrough(n, g.zxid) > t.changesThrough(n, g.zxid-1)
+		return (e.Type == zk.NodeDeleted || e.Type == zk.NodeChildrenChanged) && (changed || t.inDoubt(n, t.lastSighting(n, g.zxid-1), g.zxid))
 	}
 	n.eachWriter(func(w *writer) {
 		found = found || w.event == e.Type && w.fits(g) && (w.op == nil || w.op.Call <= e.At)

@@ -5,6 +5,8 @@ import (
 	"math"
 	"slices"
 	"sort"
+
+	"github.com/zabotage/zabotage/history/jepsen"
 )
 
 const none = -1
@@ -35,7 +37,7 @@ type zone struct {
 // into any instant between them. The history is linearizable if each run is in
 // order within itself, no two must cover the same time, and none is squeezed
 // inside another. See Gibbons and Korach, "Testing Shared Memories".
-func Exact(ops []Op, initial Value) Result {
+func Exact(ops []Op, initial int32) Result {
 	e := exact{ops: ops, initial: initial}
 	if !e.gather() {
 		return Result{}
@@ -48,7 +50,7 @@ func Exact(ops []Op, initial Value) Result {
 
 type exact struct {
 	ops      []Op
-	initial  Value
+	initial  int32
 	clusters []cluster
 	zones    []zone
 	proof    []int
@@ -99,12 +101,12 @@ func (e *exact) gather() bool {
 		op, id := &e.ops[i], int32(i)
 		c := &e.clusters[op.Value]
 		switch {
-		case op.Kind == Read:
+		case op.Kind == jepsen.ReadOp:
 			c.seen, c.first, c.last = true, e.returnedSooner(c.first, id), e.calledLater(c.last, id)
 		case c.writer != none || op.Value == e.initial:
 			return false
 		default:
-			c.writer, c.seen = id, c.seen || op.Return != Never
+			c.writer, c.seen = id, c.seen || op.Return != jepsen.Never
 		}
 	}
 	return true
@@ -122,7 +124,7 @@ func (e *exact) link() bool {
 				return e.refute("a value was seen that nobody wrote", seer)
 			}
 			op := &e.ops[c.writer]
-			if op.Kind != Swap {
+			if op.Kind != jepsen.SwapOp {
 				break
 			}
 			from := &e.clusters[op.From]
@@ -143,7 +145,7 @@ func (e *exact) link() bool {
 func (e *exact) measure() bool {
 	for value := range e.clusters {
 		c := &e.clusters[value]
-		if Value(value) == e.initial || c.seen && e.ops[c.writer].Kind == Write {
+		if int32(value) == e.initial || c.seen && e.ops[c.writer].Kind == jepsen.WriteOp {
 			if !e.measureRun(c) {
 				return false
 			}

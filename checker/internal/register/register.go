@@ -2,30 +2,10 @@
 // linearizable, from nothing but times, arguments and results.
 package register
 
-import "math"
+import "github.com/zabotage/zabotage/history/jepsen"
 
-// Kind is what an operation does.
-type Kind uint8
-
-// The kinds of operation.
-const (
-	Read Kind = iota
-	Write
-	Swap // a write that takes effect only if the register holds From
-)
-
-// Value stands for what the register holds. Callers number the values that they meet, from zero.
-type Value = int32
-
-// Never is the Return of a write or swap whose outcome is unknown.
-const Never = math.MaxInt64
-
-// Op is a successful operation, or a write or swap that may have been. Equal times order nothing.
-type Op struct {
-	Call, Return int64
-	Value, From  Value
-	Kind         Kind
-}
+// Op is an operation. Its values are small numbers, which stand for what the register holds.
+type Op = jepsen.Op
 
 // Result is a verdict on a history.
 type Result struct {
@@ -35,3 +15,6 @@ type Result struct {
 	Proof []int
 	Why   string
 }
+
+// Refuted reports whether the history is known not to be linearizable.
+func (r Result) Refuted() bool { return r.Decided && !r.Linearizable }
