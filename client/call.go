@@ -73,7 +73,7 @@ func (call *Call) Wait(ctx context.Context) (*zk.Reply, error) {
 		c.mu.Lock()
 		if !call.done && call.sent {
 			c.mu.Unlock()
-			return nil, call.failure(fmt.Errorf("%w (outcome unknown, as after %w)", err, zk.ErrConnectionLoss))
+			return nil, call.abandoned(err)
 		}
 		if !call.done {
 			c.unsent = slices.DeleteFunc(c.unsent, func(other *Call) bool { return other == call })
@@ -81,10 +81,18 @@ func (call *Call) Wait(ctx context.Context) (*zk.Reply, error) {
 		}
 	}
 	c.mu.Unlock()
-	if !call.answered {
+	switch {
+	case call.answered:
+		return &call.reply, refusal(&call.request, &call.reply)
+	case call.sent && ctx.Err() != nil:
+		return nil, call.abandoned(ctx.Err())
+	default:
 		return nil, call.failure(call.err)
 	}
-	return &call.reply, refusal(&call.request, &call.reply)
+}
+
+func (call *Call) abandoned(cause error) error {
+	return call.failure(fmt.Errorf("%w (outcome unknown, as after %w)", cause, zk.ErrConnectionLoss))
 }
 
 func (call *Call) failure(cause error) error {

@@ -11,6 +11,7 @@ import (
 	"net"
 	"path"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/sched"
@@ -128,6 +129,9 @@ func (o Options) validate() error {
 		return nil // a scheduler may have its own form of address
 	}
 	for _, address := range o.Addresses {
+		if strings.Contains(address, "/") {
+			return fmt.Errorf("the address %q must be just host:port; a path goes in Chroot", address)
+		}
 		if _, _, err := net.SplitHostPort(address); err != nil {
 			return fmt.Errorf("each of Addresses must be one host:port: %w", err)
 		}

@@ -127,18 +127,24 @@ func (w *Worker) outOfTime() bool { return w.crew.overtime.Err() != nil && w.run
 // spent reports whether the worker has sent all that Spec.Ops allows. Watchers may call it.
 func (w *Worker) spent() bool { return w.limit > 0 && w.sent.Load() >= w.limit }
 
+// openingBurst is how many requests a worker sends without pausing, so that even
+// a run whose faults begin early and never relent has something to check.
+const openingBurst = 16
+
 // pace returns how long to wait to keep to the rate.
 func (w *Worker) pace() time.Duration {
-	sent := w.sent.Load()
-	owed := sent - w.paid
+	sent, now := w.sent.Load(), w.gate.Now()
+	owed := time.Duration(sent - w.paid)
 	w.paid = sent
-	if w.interval == 0 && owed > 0 {
+	switch {
+	case owed == 0: // a step that sent nothing must take time too, or a virtual clock would stand still
+		return time.Millisecond + w.upTo(min(w.interval, w.Tick))
+	case w.interval == 0 || sent < openingBurst:
+		w.due = now
 		return 0
 	}
-	// A step that sent nothing is charged too, or a virtual clock would stand still.
-	interval, now := max(w.interval, time.Millisecond*time.Duration(1-min(owed, 1))), w.gate.Now()
-	w.due = max(w.due+w.upTo(2*interval*time.Duration(max(owed, 1))), now)
-	if beat := 2 * interval; w.Rand.IntN(2) == 0 {
+	w.due = max(w.due+w.upTo(2*w.interval*owed), now)
+	if beat := 2 * w.interval; w.oneIn(2) {
 		// Half the steps start on a beat that all clients share, so that they race even at a low rate.
 		return max((w.due+beat/2)/beat*beat-now, 0)
 	}

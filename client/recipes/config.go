@@ -83,6 +83,9 @@ func Subscribe(c *client.Client, node string) *Subscription {
 // from this subscription to one made later, on a new client, after the session has expired.
 func (s *Subscription) Next(ctx context.Context) (Value, error) {
 	if !s.started {
+		if err := checkPath(s.path); err != nil {
+			return Value{}, err
+		}
 		// A new session may be on a server that lags behind what an old one saw.
 		if err := settle(ctx, s.client, s.path); err != nil {
 			return Value{}, err

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"fmt"
 	"sync/atomic"
 
 	"github.com/zabotage/zabotage/client"
@@ -14,8 +13,6 @@ import (
 
 // ErrLost says that a client's node is gone, and with it the lock, leadership or membership that it stood for.
 var ErrLost = errors.New("the node was deleted")
-
-var errUncleanPath = fmt.Errorf("%w: the path must be plain and absolute, such as /locks/jobs", zk.ErrBadArguments)
 
 // Hold is an ephemeral node that stands for a lock, a leadership or a membership.
 //

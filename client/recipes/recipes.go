@@ -9,6 +9,7 @@ package recipes
 import (
 	"context"
 	"errors"
+	"fmt"
 	"path"
 
 	"github.com/zabotage/zabotage/client"
@@ -66,7 +67,7 @@ func makeDir(ctx context.Context, c *client.Client, dir string) error {
 // checkPath refuses a path that a server would answer with NoNode whatever its parents.
 func checkPath(node string) error {
 	if !path.IsAbs(node) || path.Clean(node) != node {
-		return &client.Error{Op: zk.OpCreate, Path: node, Err: errUncleanPath}
+		return fmt.Errorf("%w: the path %q must be plain and absolute, such as /locks/jobs", zk.ErrBadArguments, node)
 	}
 	return nil
 }
