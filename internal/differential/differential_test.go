@@ -80,7 +80,7 @@ func (r run) step(withQuotas bool) {
 
 func (r run) burst(id int, pipelined bool) {
 	requests := []request{r.g.request(id, r.lastZxid)}
-	// While a setACL is in flight, 3.8 judges later writes by the old list.
+	// While a setACL is in flight, Apache judges later writes by the old list.
 	for pipelined && requests[len(requests)-1].Op != zk.OpSetACL && !r.g.oneIn(8) {
 		requests = append(requests, r.g.request(id, r.lastZxid))
 		r.operations++
