@@ -114,3 +114,16 @@ func TestSigtermStopsCleanly(t *testing.T) {
 	require.Equal(t, "yes", read(t, connect(t, address), "/kept"))
 	require.NotContains(t, e.Log(1), "torn")
 }
+
+// freezeOthers stops every node but one until thaw is called.
+func freezeOthers(t *testing.T, e *loopback.Ensemble, spared int) (thaw func()) {
+	signalOthers := func(signal syscall.Signal) {
+		for _, id := range e.IDs() {
+			if id != spared {
+				require.NoError(t, syscall.Kill(e.PID(id), signal))
+			}
+		}
+	}
+	signalOthers(syscall.SIGSTOP)
+	return func() { signalOthers(syscall.SIGCONT) }
+}

@@ -43,7 +43,7 @@ func (l *loop) measures(s *server.Status) []measure {
 		{"packets_sent", "Frames sent to clients.", float64(s.Sent)},
 		{"num_alive_connections", "Client connections.", float64(s.Connections)},
 		{"outstanding_requests", "Requests not yet answered.", float64(s.Outstanding)},
-		{"znode_count", "Nodes in the tree.", float64(s.Nodes)},
+		{"znode_count", "Nodes in the tree.", float64(shownNodes(s))},
 		{"watch_count", "Watches held by this server's clients.", float64(s.Watches)},
 		{"ephemerals_count", "Ephemeral nodes.", float64(s.Ephemerals)},
 		{"global_sessions", "Sessions in the ensemble.", float64(s.Sessions)},

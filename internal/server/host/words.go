@@ -81,6 +81,9 @@ func (l *loop) mode(status *server.Status) string {
 // shownZxid has the current epoch even before that epoch's first transaction.
 func shownZxid(status *server.Status) zk.Zxid { return max(status.Zxid, zk.MakeZxid(status.Epoch, 0)) }
 
+// shownNodes counts the root twice, as ZooKeeper does.
+func shownNodes(status *server.Status) int { return status.Nodes + 1 }
+
 func averageMillis(t server.Traffic) float64 {
 	return float64(t.TotalLatency) / float64(time.Millisecond) / float64(max(t.Answered, 1))
 }
@@ -94,7 +97,7 @@ func (l *loop) summary(w io.Writer, withClients bool) {
 	}
 	fmt.Fprintf(w, "Latency min/avg/max: %d/%.4f/%d\n", s.MinLatency.Milliseconds(), averageMillis(s.Traffic), s.MaxLatency.Milliseconds())
 	fmt.Fprintf(w, "Received: %d\nSent: %d\nConnections: %d\nOutstanding: %d\n", s.Received, s.Sent, s.Connections, s.Outstanding)
-	fmt.Fprintf(w, "Zxid: %v\nMode: %s\nNode count: %d\n", shownZxid(&s), l.mode(&s), s.Nodes)
+	fmt.Fprintf(w, "Zxid: %v\nMode: %s\nNode count: %d\n", shownZxid(&s), l.mode(&s), shownNodes(&s))
 	if l.mode(&s) == string(server.Leader) {
 		fmt.Fprintf(w, "Proposal sizes last/min/max: %d/%d/%d\n", s.LastProposal, s.MinProposal, s.MaxProposal)
 	}
