@@ -51,6 +51,7 @@ Exit codes: 0 valid, 1 invalid, 2 bad flags or input, 3 unknown,
 		newListCommand(),
 		newInitCommand(),
 		newSchemaCommand(),
+		newBenchCommand(),
 		newVersionCommand(),
 	)
 	return root
