@@ -71,7 +71,7 @@ type FaultCount struct {
 type Group struct {
 	Rule  string `json:"rule"`
 	Count int    `json:"count"`
-	// Shortest is the run with the fewest faults, and then the fewest operations.
+	// Shortest is the run with the fewest faults, and then the fewest operations, of those whose folder was kept.
 	Shortest Example `json:"shortest"`
 	// Runs is in order of scenario and seed.
 	Runs []Example `json:"runs"`
@@ -246,7 +246,8 @@ func bySeed(a, b Example) int {
 }
 
 func byLength(a, b Example) int {
-	return cmp.Or(cmp.Compare(a.Faults, b.Faults), cmp.Compare(a.Operations, b.Operations), bySeed(a, b))
+	hasFolder := func(e Example) int { return min(len(e.Dir), 1) }
+	return cmp.Or(hasFolder(b)-hasFolder(a), cmp.Compare(a.Faults, b.Faults), cmp.Compare(a.Operations, b.Operations), bySeed(a, b))
 }
 
 func (e Example) below(subdir string) Example {

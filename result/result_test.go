@@ -135,6 +135,14 @@ func TestReadersRefuseWhatTheyDoNotKnow(t *testing.T) {
 	}
 }
 
+func TestTheShortestExampleHasAFolder(t *testing.T) {
+	var c result.Campaign
+	invalid := checker.Report{Verdict: checker.Invalid}
+	c.Add(&result.Run{Report: invalid, Seed: 1, Faults: make([]result.Fault, 5)}, "kept")
+	c.Add(&result.Run{Report: invalid, Seed: 2}, "")
+	assert.Equal(t, "kept", c.Failures[0].Shortest.Dir)
+}
+
 func TestMergedShardsEqualOneCampaign(t *testing.T) {
 	failing := func(seed uint64, rule string, faults int) *result.Run {
 		return &result.Run{

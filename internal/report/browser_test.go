@@ -28,7 +28,8 @@ func startBrowser(t testing.TB) chromium {
 	t.Helper()
 	options := append(chromedp.DefaultExecAllocatorOptions[:],
 		chromedp.ExecPath(testenv.Command(t, "chromium", "chromium")), chromedp.NoSandbox, chromedp.WindowSize(1280, 900),
-		chromedp.WSURLReadTimeout(patience))
+		// Porcupine's frame stays in its page's process, so that its errors are heard too.
+		chromedp.Flag("disable-site-isolation-trials", true), chromedp.WSURLReadTimeout(patience))
 	allocator, stopAllocator := chromedp.NewExecAllocator(context.Background(), options...)
 	t.Cleanup(stopAllocator)
 	browser, stopBrowser := chromedp.NewContext(allocator)

@@ -22,22 +22,17 @@ type campaignPage struct {
 
 type groupCard struct {
 	result.Group
-	Verdict                 checker.Verdict
-	Promise, Replay, Shrink string
+	Verdict checker.Verdict
+	Promise string
 }
 
 func writeCampaignPage(w io.Writer, c *result.Campaign) error {
 	page := &campaignPage{frame: campaignFrame(c), Campaign: c}
 	for _, group := range c.Failures {
-		page.Groups = append(page.Groups, groupCard{
-			Group: group, Verdict: checker.Invalid, Promise: promise(group.Rule),
-			Replay: exampleCommand("replay", c, group.Shortest), Shrink: exampleCommand("shrink", c, group.Shortest),
-		})
+		page.Groups = append(page.Groups, groupCard{group, checker.Invalid, promise(group.Rule)})
 	}
 	for _, group := range c.Undecided {
-		page.Groups = append(page.Groups, groupCard{
-			Group: group, Verdict: checker.Unknown, Promise: "This check could not decide.", Replay: exampleCommand("replay", c, group.Shortest),
-		})
+		page.Groups = append(page.Groups, groupCard{group, checker.Unknown, "This check could not decide."})
 	}
 	for _, faults := range c.Faults {
 		page.MostFaults = max(page.MostFaults, faults.TookEffect)
@@ -48,7 +43,7 @@ func writeCampaignPage(w io.Writer, c *result.Campaign) error {
 func campaignFrame(c *result.Campaign) frame {
 	f := frame{
 		Verdict: campaignVerdict(c), Subject: "campaign of " + strings.Join(c.Scenarios, ", "),
-		Headline: campaignHeadline(c), Setting: campaignSetting(c), Tiles: campaignTiles(c), Build: c.Build,
+		Headline: campaignHeadline(c), Setting: campaignSetting(c), Tiles: campaignTiles(c), Build: c.Build, Dir: c.Dir,
 		Style: template.CSS(inline("theme.css", "page.css")), Script: template.JS(inline("page.js")),
 	}
 	if shards := describeShards(c); shards != "" {

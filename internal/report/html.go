@@ -4,6 +4,7 @@ import (
 	"embed"
 	"html/template"
 	"io"
+	"path/filepath"
 	"strings"
 	"sync"
 
@@ -25,8 +26,18 @@ type frame struct {
 	Sections                   []section
 	Tiles                      []tile
 	Build                      result.Build
-	Style                      template.CSS
-	Script                     template.JS
+	// Dir is where the page was written.
+	Dir    string
+	Style  template.CSS
+	Script template.JS
+}
+
+// command is a zabotage command on a folder within the page's. The script rewords it if the page has been moved.
+type command struct{ Verb, Subdir, Text string }
+
+// Command is for the templates.
+func (f frame) Command(verb, subdir string) command {
+	return command{verb, subdir, result.Command(verb, filepath.Join(f.Dir, filepath.FromSlash(subdir)))}
 }
 
 type section struct{ ID, Title string }

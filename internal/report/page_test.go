@@ -10,6 +10,8 @@ import (
 	"github.com/chromedp/chromedp/kb"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
+
+	"github.com/zabotage/zabotage/zk"
 )
 
 func TestPagesInABrowser(t *testing.T) {
@@ -22,6 +24,7 @@ func TestPagesInABrowser(t *testing.T) {
 		"both themes reach the canvases":         themes,
 		"a campaign leads to its shortest run":   campaignIndex,
 		"hostile text stays text":                hostilePages,
+		"Porcupine shows the key that failed":    porcupineView,
 		"a run that recorded nothing opens":      emptyPage,
 	} {
 		t.Run(name, func(t *testing.T) { test(t, browser) })
@@ -128,6 +131,7 @@ func campaignIndex(t *testing.T, browser chromium) {
 	page := openTab(t, browser, filepath.Join(moved, CampaignPage))
 	assert.Equal(t, "2 of 4 runs broke a promise.", page.text("h1"))
 	assert.Regexp(t, `lost-write(?s:.*)invalid in 2 runs`, page.text(".group"))
+	assert.Contains(t, page.text(".group"), "zabotage replay '"+moved+"/run #2'")
 	assert.Contains(t, page.text("#errors"), "the ensemble never formed")
 	assert.Regexp(t, `crash\s+3\s+3(?s:.*)torn-tail\s+0\s+never reached`, page.text("#coverage"))
 
@@ -151,6 +155,25 @@ func hostilePages(t *testing.T, browser chromium) {
 	}
 	assert.NotContains(t, page.text("body"), "\u202e")
 	assert.False(t, evaluate[bool](page, injected))
+}
+
+func porcupineView(t *testing.T, browser chromium) {
+	s := stage(20).loseWrite()
+	ops := s.history.Ops
+	ops[0].Request.Op, ops[0].Reply.Path = zk.OpCreate, "/register/k0"
+	for i := range ops {
+		// The last write gets a version that was already given out.
+		ops[i].Request.Data, ops[i].Reply.Stat.Version = []byte(hostile), int32(min(i, len(ops)-2))
+	}
+	s.run.Violations[0].Path = "/register/k0"
+	page := openRun(t, browser, s)
+	assert.Equal(t, "Porcupine’s view of /register/k0", page.text(".porcupine h2"))
+
+	frames, err := chromedp.Run(page.ctx, chromedp.Nodes(chromedp.CSS("iframe")))
+	require.NoError(t, err)
+	box, err := chromedp.Run(page.ctx, chromedp.TextContent(chromedp.CSS("#canvas .history-text"), chromedp.FromNode(frames[0])))
+	require.NoError(t, err)
+	assert.Contains(t, box, `setData /register/k0 "</script>`)
 }
 
 func emptyPage(t *testing.T, browser chromium) {

@@ -20,13 +20,13 @@ const (
 	// maxKeyViewBytes is for all of Porcupine's views together.
 	maxKeyViewBytes = 1 << 20
 	maxKeyViews     = 3
+	maxKeysTried    = 8
 )
 
 // runPage is the data of run.html.
 type runPage struct {
 	frame
 	Run             *result.Run
-	Shrink          string
 	Violations      []explanation
 	MoreViolations  int
 	KeyViews        []keyView
@@ -41,7 +41,7 @@ type runPage struct {
 type keyView struct{ Path, Page string }
 
 func writeRunPage(w io.Writer, r *result.Run, h *history.History, logs map[int][]cluster.LogLine) error {
-	page := &runPage{frame: runFrame(r), Run: r, Shrink: result.Command("shrink", r.Dir), ListedFaults: listed(r.Faults)}
+	page := &runPage{frame: runFrame(r), Run: r, ListedFaults: listed(r.Faults)}
 	shown := r.Violations[:min(len(r.Violations), maxPageViolations)]
 	page.MoreViolations = len(r.Violations) - len(shown)
 	for _, v := range shown {
@@ -61,17 +61,17 @@ func writeRunPage(w io.Writer, r *result.Run, h *history.History, logs map[int][
 
 func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation) {
 	room, leftOut := maxKeyViewBytes, 0
+	tried := map[string]bool{}
 	for _, v := range violations {
-		if v.Rule != "not-linearizable" {
+		if v.Path == "" || tried[v.Path] || len(tried) == maxKeysTried {
 			continue
 		}
+		tried[v.Path] = true
 		var view strings.Builder
 		switch {
-		case len(p.KeyViews) == maxKeyViews:
-			leftOut++
 		case checker.Visualize(&view, h, v) != nil:
-			// The violation is not about one register, so Porcupine has nothing to show.
-		case view.Len() > room:
+			// Taken alone, the operations on this path show nothing wrong.
+		case len(p.KeyViews) == maxKeyViews || view.Len() > room:
 			leftOut++
 		default:
 			room -= view.Len()
@@ -93,7 +93,7 @@ func runFrame(r *result.Run) frame {
 	}
 	return frame{
 		Verdict: r.Verdict, Subject: fmt.Sprintf("%s, seed %d", r.Scenario, r.Seed), Headline: headline(r), Setting: setting(r),
-		Notes: r.Notes, Sections: sections, Tiles: runTiles(r), Build: r.Build,
+		Notes: r.Notes, Sections: sections, Tiles: runTiles(r), Build: r.Build, Dir: r.Dir,
 		Style: template.CSS(inline("theme.css", "page.css", "timeline.css")),
 		Script: template.JS(inline("page.js", "view.js", "pen.js", "lanes.js", "clients.js", "plots.js",
 			"moment.js", "controls.js", "timeline.js")),

@@ -57,7 +57,7 @@ function drawMarks(pen, marks, y) {
       if (mark.kind !== kind) {
         continue;
       }
-      const [exact, length] = pen.extent(mark);
+      const [exact, length] = pen.extent(mark, 2);
       const [x, width] = [Math.round(exact), Math.round(length)];
       if (x + width > drawnTo) {
         drawMark(pen, kind, x, y, width > 4 ? width - 1 : width);

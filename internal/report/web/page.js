@@ -1,4 +1,4 @@
-// The buttons of every page: the theme, and copying a command.
+// What every page has: the theme, and commands to copy.
 
 /** @param {string} id */
 function byId(id) {
@@ -22,6 +22,25 @@ function copyCommand(button) {
   setTimeout(() => (button.textContent = "Copy"), 1500);
 }
 
+/** A folder that was downloaded from a CI job is no longer where its commands say. */
+function rewordCommandsIfMoved() {
+  if (location.protocol !== "file:") {
+    return;
+  }
+  const written = /** @type {HTMLElement} */ (document.querySelector("main")).dataset.dir || "";
+  const folder = decodeURIComponent(location.pathname).replace(/\/[^/]*$/, "");
+  if (folder.endsWith(`/${written.replace(/^(\.*\/)+|\/$/g, "")}`)) {
+    return;
+  }
+  for (const code of document.querySelectorAll("code")) {
+    const { verb, subdir } = code.dataset;
+    if (verb) {
+      const path = subdir ? `${folder}/${subdir}` : folder;
+      code.textContent = `zabotage ${verb} '${path.replace(/'/g, "'\\''")}'`;
+    }
+  }
+}
+
 byId("theme").hidden = false;
 byId("theme").addEventListener("click", switchTheme);
 for (const button of document.querySelectorAll("button")) {
@@ -30,3 +49,4 @@ for (const button of document.querySelectorAll("button")) {
     button.addEventListener("click", () => copyCommand(button));
   }
 }
+addEventListener("DOMContentLoaded", rewordCommandsIfMoved);
