@@ -22,6 +22,8 @@ inputs:
     description: The part of a campaign to run, as I/N with I from 0.
   for:
     description: The longest that a campaign may take, such as 30m.
+  max-unknown:
+    description: The percentage of a campaign's runs that may be unknown. By default none may.
   artifact:
     description: The name under which the folder is uploaded. By default a unique one.
 
@@ -54,6 +56,7 @@ runs:
         INPUT_SEEDS: ${{ inputs.seeds }}
         INPUT_SHARD: ${{ inputs.shard }}
         INPUT_FOR: ${{ inputs.for }}
+        INPUT_MAX_UNKNOWN: ${{ inputs.max-unknown }}
     - if: always() && steps.run.outputs.folder != ''
       uses: actions/upload-artifact@v6
       with:

@@ -25,6 +25,7 @@ flag --seed "${INPUT_SEED:-}"
 flag --seeds "${INPUT_SEEDS:-}"
 flag --shard "${INPUT_SHARD:-}"
 flag --for "${INPUT_FOR:-}"
+flag --max-unknown "${INPUT_MAX_UNKNOWN:-}"
 
 code=0
 "$work/bin/zabotage" "${arguments[@]}" --out "$work/out" -- "$INPUT_SCENARIO" || code=$?

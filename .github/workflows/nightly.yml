@@ -27,6 +27,7 @@ jobs:
           seeds: ${{ github.run_number }}000000-${{ github.run_number }}999999
           shard: ${{ matrix.shard }}/${{ strategy.job-total }}
           for: 45m
+          max-unknown: 1
           artifact: shard-${{ matrix.shard }}
 
   merge:
@@ -45,7 +46,7 @@ jobs:
         with:
           pattern: shard-*
           path: shards
-      - run: zabotage merge shards/* --out nightly
+      - run: zabotage merge shards --max-unknown 1 --out nightly
       - if: ${{ !cancelled() }}
         uses: actions/upload-artifact@v6
         with:

@@ -21,7 +21,7 @@ jobs:
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - run: make lint-go lint-shell lint-workflows
+      - run: make lint-go lint-shell lint-workflows cross
       # With CI unset, the tests that need a Debian package or outside data skip. .ci/run is the run in which none may.
       - run: env -u CI go test -race -timeout 20m ./...
 
@@ -44,3 +44,4 @@ jobs:
           scenario: swarm
           world: sim
           seeds: 1-2000
+          max-unknown: 1
