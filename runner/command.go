@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"strings"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -57,7 +58,7 @@ func (t *trial) runCommand(ctx context.Context) {
 	if err == nil || errors.Is(err, exec.ErrWaitDelay) || ctx.Err() != nil {
 		return
 	}
-	t.monitor.incident(history.Incident{At: t.sched.Now(), Rule: "command-failed",
+	t.monitor.incident(history.Incident{At: t.sched.Now(), Rule: history.CommandFailed,
 		Message: fmt.Sprintf("The command given to --exec failed: %v.\n%s", err, output.lastLines(20))})
 }
 
@@ -81,4 +82,16 @@ func (t *tail) lastLines(count int) string {
 	const longest = 4 << 10
 	lines := strings.Split(strings.TrimSpace(string(t.text[max(len(t.text)-longest, 0):])), "\n")
 	return strings.Join(lines[max(len(lines)-count, 0):], "\n")
+}
+
+// sharedWriter lets the progress line and a command's output go to one writer, which need not be safe for that.
+type sharedWriter struct {
+	mu sync.Mutex
+	w  io.Writer
+}
+
+func (s *sharedWriter) Write(p []byte) (int, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.w.Write(p)
 }

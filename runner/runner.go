@@ -124,6 +124,10 @@ func (o Options) resolve() (Options, error) {
 		return o, badInput("the simulator holds only this program's own zabd: use --server %s with --on docker", o.Server)
 	}
 	if o.Progress != nil && o.progress == nil {
+		if o.Exec != "" {
+			// This also hides a terminal, where a live line would garble the command's output.
+			o.Progress = &sharedWriter{w: o.Progress}
+		}
 		o.progress = report.NewProgress(o.Progress)
 	}
 	return o, nil

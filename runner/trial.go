@@ -132,7 +132,7 @@ func (t *trial) claims() []string {
 		claims = append(claims, history.SkipsACLs)
 	}
 	if t.opts.Exec != "" {
-		claims = append(claims, "shared-tree")
+		claims = append(claims, history.SharedTree)
 	}
 	slices.Sort(claims)
 	return slices.Compact(claims)
@@ -183,8 +183,13 @@ func (t *trial) showProgress(ctx context.Context) (stop func()) {
 	t.sched.Go(func() {
 		for t.sched.Sleep(ctx, 200*time.Millisecond) == nil {
 			ok, failed, _ := t.recorder.Counts()
-			t.opts.progress.Update("%s of %s  %d ok, %d refused  %s  %s", (t.sched.Now() - began).Round(time.Second), t.scenario.Duration,
-				ok, failed, t.monitor.leader(), cmp.Or(strings.Join(t.nemesis.Active(), "; "), "no fault"))
+			elapsed := (t.sched.Now() - began).Round(time.Second)
+			clock := elapsed.String()
+			if elapsed <= t.scenario.Duration { // ordered steps, or a command, can outlast it
+				clock += " of " + t.scenario.Duration.String()
+			}
+			t.opts.progress.Update("%s  %d ok, %d refused  %s  %s", clock, ok, failed,
+				t.monitor.leader(), cmp.Or(strings.Join(t.nemesis.Active(), "; "), "no fault"))
 		}
 	})
 	return stop

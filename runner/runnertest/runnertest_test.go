@@ -7,6 +7,7 @@ import (
 
 	"github.com/stretchr/testify/assert"
 
+	"github.com/zabotage/zabotage/internal/testenv"
 	"github.com/zabotage/zabotage/runner"
 	"github.com/zabotage/zabotage/runner/runnertest"
 )
@@ -18,6 +19,12 @@ func TestAValidRunPassesAndLeavesNothing(t *testing.T) {
 		assert.DirExists(t, dir)
 	})
 	assert.NoDirExists(t, dir)
+}
+
+func TestATestBinaryCanRunInDocker(t *testing.T) {
+	testenv.Docker(t)
+	r := runnertest.Run(t, "testdata/crash.yaml", runner.Options{On: runner.Docker})
+	assert.Positive(t, r.Elections)
 }
 
 type watchedTest struct {
