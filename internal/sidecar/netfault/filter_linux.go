@@ -116,9 +116,14 @@ func (f *filter) add(id int, matches []match, link cluster.Link) error {
 		return nil
 	}
 	table := f.conn.AddTable(&nftables.Table{Family: nftables.TableFamilyIPv4, Name: fmt.Sprint("zabotage", id)})
+	// Where faults overlap, a packet is rejected before another fault can drop it in silence.
+	priority := *nftables.ChainPriorityFilter
+	if link.Reject {
+		priority--
+	}
 	chain := func(name string, hook *nftables.ChainHook) *nftables.Chain {
 		return f.conn.AddChain(&nftables.Chain{
-			Name: name, Table: table, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: nftables.ChainPriorityFilter,
+			Name: name, Table: table, Type: nftables.ChainTypeFilter, Hooknum: hook, Priority: &priority,
 		})
 	}
 	in, out := chain("in", nftables.ChainHookInput), chain("out", nftables.ChainHookOutput)
