@@ -14,7 +14,13 @@ type Plan struct {
 	Faults   []Recurring
 	Script   []Step
 	Duration time.Duration
+	// Respite is how often new faults are held back until every node serves and
+	// the clients have done some work, so that a slow ensemble is not kept down for good.
+	Respite Range
 }
+
+// respiteOperations is enough work for the servers' logs to have moved on.
+const respiteOperations = 50
 
 // MaxSteps bounds a script, drawn faults included.
 const MaxSteps = 100_000
@@ -31,6 +37,11 @@ func Draw(plan Plan, e Ensemble, seed uint64) []Step {
 		// A stream for each line, so that editing one leaves the others' draws alone.
 		script = append(script, newDrawer(e, seed, uint64(i)+1).recur(fault, plan.Duration)...)
 	}
+	if !plan.Respite.IsZero() {
+		for at := d.between(plan.Respite); at < plan.Duration; at += d.between(plan.Respite) {
+			script = append(script, Step{At: at, Until: UntilServing}, Step{At: at, Until: UntilOperations, Count: respiteOperations})
+		}
+	}
 	slices.SortStableFunc(script, func(a, b Step) int { return cmp.Compare(a.At, b.At) })
 	return script
 }
@@ -38,6 +49,9 @@ func Draw(plan Plan, e Ensemble, seed uint64) []Step {
 // mostSteps is the longest script that the plan can give.
 func (p Plan) mostSteps(e Ensemble) int64 {
 	steps := int64(len(p.Script))
+	if p.Respite.Min > 0 {
+		steps += 2 * int64(p.Duration/p.Respite.Min)
+	}
 	for _, fault := range p.Faults {
 		steps += int64(p.Duration/max(fault.period(e).Min, time.Millisecond)) + 1
 	}

@@ -178,3 +178,12 @@ func TestAFaultThatCannotBeInjectedEndsTheScript(t *testing.T) {
 	require.ErrorIs(t, p.err, cluster.ErrUnsupported)
 	assert.Equal(t, []string{"0s kill 1", "1s start 1"}, p.calls)
 }
+
+func TestATimedUntilPutsOffTheLaterFaults(t *testing.T) {
+	p := play(t, []Step{
+		timed(1*second, 3*second, Fault{Kind: Crash, Target: "1"}),
+		{At: 2 * second, Until: UntilServing},
+		timed(3*second, second, Fault{Kind: Crash, Target: "2"}),
+	}, 10*second, nil)
+	assert.Equal(t, []string{"1s kill 1", "4s start 1", "5s kill 2", "6s start 2"}, p.calls)
+}

@@ -49,7 +49,8 @@ type Recurring struct {
 // Step is one line of a script: a fault, or one of Wait, Until, Heal and a bare Name.
 //
 // A step with At happens at that time whatever the others do, so it can be
-// removed or moved freely. The rest happen in order, each as soon as the one
+// removed or moved freely; if it is an Until, the time it waits is added to the
+// timed steps after it. The rest happen in order, each as soon as the one
 // before it is in place.
 type Step struct {
 	At    time.Duration `yaml:"at,omitempty" doc:"When the step happens. Steps without it happen in order."`

@@ -35,9 +35,17 @@ func (p *player) sleep(d time.Duration) bool { return p.sched.Sleep(p.playing, m
 func (p *player) sleepUntil(at time.Duration) bool { return p.sleep(p.began + at - p.sched.Now()) }
 
 func (p *player) playTimed(script []Step) {
+	var heldBack time.Duration
 	for _, step := range script {
-		if step.At > 0 && p.sleepUntil(step.At) {
+		switch {
+		case step.At == 0 || !p.sleepUntil(step.At+heldBack):
+		case step.Until == "":
 			p.tasks.Go(func() { p.play(step) })
+		default:
+			// A respite that does not come is no failure: the faults simply go on.
+			began := p.sched.Now()
+			_ = p.await(step)
+			heldBack += p.sched.Now() - began
 		}
 	}
 }
@@ -119,7 +127,7 @@ func (p *player) name(name string, nodes []int) {
 
 // patience is how long a step waits for a leader, a trigger or a condition.
 func (p *player) patience(step Step) time.Duration {
-	if step.At > 0 {
+	if step.At > 0 && step.Until == "" {
 		return cmp.Or(step.Within.Min, 10*p.ensemble.SyncLimit)
 	}
 	return cmp.Or(step.Within.Min, max(time.Minute, 20*p.ensemble.SyncLimit))

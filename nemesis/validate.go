@@ -64,8 +64,9 @@ func (p Plan) Validate(e Ensemble) []Problem {
 		v.fault(fault.Fault)
 		v.positive("every", fault.Every, time.Millisecond)
 	}
+	v.path = nil
+	v.positive("respite", p.Respite, time.Millisecond)
 	if steps := p.mostSteps(e); steps > MaxSteps && len(v.problems) == 0 {
-		v.path = nil
 		v.report("faults", "this plan can have %d steps, and the limit is %d: lengthen \"every\" or shorten \"duration\"", steps, MaxSteps)
 	}
 	return v.problems
@@ -153,8 +154,8 @@ func (v *validator) plainStep(s Step) {
 	if s.Name != "" && action != "name" {
 		v.report("name", "name has no meaning in a step with %q: give it a step of its own", action)
 	}
-	if s.At != 0 && (s.Until != "" || !s.Wait.IsZero()) {
-		v.report("at", "nothing follows a step with \"at\", so it cannot wait: remove \"at\"")
+	if s.At != 0 && (s.Until == UntilFired || !s.Wait.IsZero()) {
+		v.report("at", "this kind of waiting orders steps, so it cannot have a time of its own: remove \"at\"")
 	}
 	v.oneOf("until", string(s.Until), allowed["until"])
 	v.positive("wait", s.Wait, 0)

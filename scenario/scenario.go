@@ -26,6 +26,7 @@ type Scenario struct {
 	Sim       Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
 	Workloads []Workload          `yaml:"workloads" doc:"What the clients do."`
 	Faults    []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
+	Respite   nemesis.Range       `yaml:"respite,omitempty" doc:"How often new faults are held back until every node serves again."`
 	Script    []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
 
 	// forSeed, if set, gives each seed a scenario of its own in place of this one.
@@ -94,10 +95,10 @@ func (s *Scenario) Drawn(seed uint64) *Scenario {
 	c.Seed = &seed
 	c.Config = s.ServerConfig()
 	c.Script = nemesis.Draw(s.plan(), s.Ensemble(), seed)
-	c.Faults = nil
+	c.Faults, c.Respite = nil, nemesis.Range{}
 	return c
 }
 
 func (s *Scenario) plan() nemesis.Plan {
-	return nemesis.Plan{Faults: s.Faults, Script: s.Script, Duration: s.Duration}
+	return nemesis.Plan{Faults: s.Faults, Script: s.Script, Duration: s.Duration, Respite: s.Respite}
 }

@@ -10,6 +10,7 @@ workloads:
   - {kind: register, clients: 2, rate: 5}
   - {kind: session, clients: 2, rate: 5}
   - {kind: watch, clients: 2, rate: 5}
+respite: 15..25 syncLimit        # or a JVM on a busy machine would never get to serve
 faults:
   - {kind: crash, target: follower, every: 12..24 syncLimit, for: 3..9 syncLimit}
   - {kind: crash, target: leader, every: 12..24 syncLimit, for: 3..12 syncLimit}
