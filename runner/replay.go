@@ -82,6 +82,11 @@ func loadSavedRun(dir string, opts Options) (*savedRun, error) {
 		saved.rule = r.Violations[0].Rule
 	}
 
+	// A folder may come from anywhere, so it holds no command to run. Without that, a replay would pass in vain.
+	if saved.rule == history.CommandFailed {
+		return nil, badInput("%s failed in its --exec command, which is not saved: use zabotage run on %s, with --exec again",
+			dir, filepath.Join(dir, scenarioFile))
+	}
 	if opts.On != Sim {
 		opts.Server = cmp.Or(opts.Server, r.Server)
 	}

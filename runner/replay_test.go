@@ -10,6 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/scenario"
 )
@@ -100,4 +101,13 @@ func TestAnotherServerMovesASimulatedRunToDocker(t *testing.T) {
 		require.NoError(t, err)
 		require.Equal(t, world, saved.opts.On)
 	}
+}
+
+func TestARunThatFailedInItsCommandIsNotReplayedWithoutIt(t *testing.T) {
+	r := savedRunOf(t, passingText)
+	r.Violations = []checker.Violation{{Rule: history.CommandFailed}}
+	require.NoError(t, r.Write(r.Dir))
+	_, err := Replay(t.Context(), r.Dir, ReplayOptions{Out: t.TempDir()})
+	require.ErrorIs(t, err, ErrBadInput)
+	require.ErrorContains(t, err, "with --exec again")
 }

@@ -11,11 +11,13 @@ import (
 	"fmt"
 	"maps"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/server"
+	serverhost "github.com/zabotage/zabotage/internal/server/host"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/sched"
 )
@@ -82,10 +84,12 @@ func (c *Cluster) Run(ctx context.Context, main func(ctx context.Context)) error
 // Scheduler has the virtual clock, and dials the nodes' addresses.
 func (c *Cluster) Scheduler() sched.Scheduler { return c.scheduler }
 
+var version = sync.OnceValue(serverhost.Version)
+
 // Server describes zabd.
 func (c *Cluster) Server() cluster.Server {
 	return cluster.Server{
-		Name: "zabd", Version: "built in",
+		Name: "zabd", Version: version(),
 		Claims: []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid},
 	}
 }
