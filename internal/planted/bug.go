@@ -71,6 +71,9 @@ func (e edit) apply(source []byte) ([]byte, error) {
 
 // writeOverlay puts the edited files in dir, and returns the path to give to go build -overlay.
 func (b bug) writeOverlay(root, dir string) (string, error) {
+	if err := os.MkdirAll(dir, 0o755); err != nil {
+		return "", err
+	}
 	copies := map[string]string{}
 	for i, e := range b.Edits {
 		original := filepath.Join(root, e.File)

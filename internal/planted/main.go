@@ -49,6 +49,9 @@ func run(o options, names []string) error {
 	if o.out, err = filepath.Abs(o.out); err != nil {
 		return err
 	}
+	if o.unchanged, err = (bug{Name: "zabotage"}).build(o.root, o.out, "./cmd/zabotage"); err != nil {
+		return err
+	}
 	fmt.Println(tableHead)
 	var trials []trial
 	for _, b := range bugs {

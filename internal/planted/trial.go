@@ -1,8 +1,8 @@
 package main
 
 import (
+	"fmt"
 	"math"
-	"os"
 	"path/filepath"
 	"time"
 
@@ -12,6 +12,8 @@ import (
 // options say how bugs are tried.
 type options struct {
 	root, out string
+	// unchanged is a zabotage without any bug.
+	unchanged string
 	first     uint64
 	// cpuLimit is for the simulator, and wallLimit for Docker.
 	cpuLimit, wallLimit time.Duration
@@ -35,9 +37,6 @@ const forever = time.Duration(math.MaxInt64)
 func try(b bug, o options) (t trial, err error) {
 	t.bug = b
 	dir := filepath.Join(o.out, b.Name)
-	if err := os.MkdirAll(dir, 0o755); err != nil {
-		return t, err
-	}
 	if o.docker != "" {
 		t.catch, err = tryInDocker(b, dir, o)
 		return t, err
@@ -50,7 +49,10 @@ func try(b bug, o options) (t trial, err error) {
 		zabotage: zabotage, arguments: []string{"swarm", "--on", "sim", "--no-invariants"}, dir: filepath.Join(dir, "clients"),
 		first: o.first, last: math.MaxInt64, cpuLimit: o.cpuLimit, wallLimit: forever,
 	}
-	if t.catch, err = h.run(); err != nil || o.quick {
+	if t.catch, err = h.run(); err == nil && t.rule != "" {
+		err = ruleOutFalseAlarm(h, t.catch, o.unchanged)
+	}
+	if err != nil || o.quick {
 		return t, err
 	}
 	if t.rule != "" {
@@ -66,18 +68,25 @@ func try(b bug, o options) (t trial, err error) {
 	return t, err
 }
 
+// ruleOutFalseAlarm runs the seed that caught a bug without the bug.
+func ruleOutFalseAlarm(h hunt, c catch, unchanged string) error {
+	seed := h.first + c.seeds - 1
+	h.zabotage, h.first, h.last, h.dir = unchanged, seed, seed, h.dir+"-control"
+	control, err := h.run()
+	if err == nil && control.rule != "" {
+		return fmt.Errorf("seed %d breaks %s with no bug planted, so no catch can be trusted: mend that first", seed, control.rule)
+	}
+	return err
+}
+
 // tryInDocker tests a zabd binary with the bug in it, with a harness that has none.
 func tryInDocker(b bug, dir string, o options) (catch, error) {
 	zabd, err := b.build(o.root, dir, "./cmd/zabd")
 	if err != nil {
 		return catch{}, err
 	}
-	zabotage, err := bug{Name: "zabotage"}.build(o.root, o.out, "./cmd/zabotage")
-	if err != nil {
-		return catch{}, err
-	}
 	return hunt{
-		zabotage: zabotage, arguments: []string{o.docker, "--on", "docker", "--server", zabd}, dir: filepath.Join(dir, "docker"),
+		zabotage: o.unchanged, arguments: []string{o.docker, "--on", "docker", "--server", zabd}, dir: filepath.Join(dir, "docker"),
 		first: o.first, last: math.MaxInt64, cpuLimit: forever, wallLimit: o.wallLimit,
 	}.run()
 }

@@ -58,13 +58,17 @@ func newEnsemble(t *testing.T, size int, tune ...func(*server.Config)) *ensemble
 	return e
 }
 
-func (m *member) start() {
+func (m *member) boot() (*server.Node, error) {
 	config := m.e.config
 	config.ID = m.id
 	m.boots++
-	node, err := server.Open(config, server.Environment{
+	return server.Open(config, server.Environment{
 		Driver: m, FS: m.fs, Entropy: rand.NewChaCha8([32]byte{byte(m.id), m.boots}), Log: slog.New(slog.DiscardHandler),
 	}, server.Time{Monotonic: m.e.now})
+}
+
+func (m *member) start() {
+	node, err := m.boot()
 	require.NoError(m.e.t, err)
 	m.node = node
 	for _, other := range m.e.members {

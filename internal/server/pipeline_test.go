@@ -146,3 +146,13 @@ func TestAcknowledgedWritesOutliveALossOfAllPower(t *testing.T) {
 		require.Len(t, m.open().do(zk.Request{Op: zk.OpGetChildren, Path: "/"}).Children, 31)
 	}
 }
+
+func TestLogWithoutItsEpochFilesIsRefused(t *testing.T) {
+	m := newEnsemble(t, 1).leader()
+	m.open().do(set("/", "a"))
+	m.losePower()
+	require.NoError(t, m.fs.Remove("/data/acceptedEpoch"))
+	require.NoError(t, m.fs.Remove("/data/currentEpoch"))
+	_, err := m.boot()
+	require.ErrorContains(t, err, "/data has no epoch files")
+}

@@ -29,6 +29,11 @@ func (n *Node) recoverFromDisk() (zab.Recovered, error) {
 	if err != nil {
 		return zab.Recovered{}, err
 	}
+	if state.Last != 0 && state.AcceptedEpoch == 0 && state.CurrentEpoch == 0 {
+		_ = opened.Close()
+		return zab.Recovered{}, fmt.Errorf("%s has no epoch files, but the log reaches %v: restore them, "+
+			"or empty the data and log directories so that this server copies the ensemble's data", n.config.DataDir, state.Last)
+	}
 	n.storage.disk = opened
 	n.planSnapshot()
 	if state.TornTail {
