@@ -75,6 +75,12 @@ func (r *reader) members() []Member {
 		}
 		members = append(members, m)
 	}
+	// Ignoring these would start a standalone server where an ensemble was meant.
+	for _, key := range r.withPrefix("") {
+		if !strings.HasPrefix(key, memberPrefix) && strings.HasPrefix(strings.ToLower(key), memberPrefix) {
+			r.fail(key, "keys are case-sensitive: write %s", strings.ToLower(key))
+		}
+	}
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Compare(a.ID, b.ID) })
 	return members
 }

@@ -25,6 +25,8 @@ var placeKeys = []string{
 func (r *reader) place(c *Config, environmentID string) {
 	if c.Node.DataDir = r.text("dataDir"); c.Node.DataDir == "" {
 		r.fail("dataDir", "is required")
+	}
+	if r.faulty["dataDir"] {
 		return
 	}
 	c.Node.LogDir = cmp.Or(r.text("dataLogDir"), c.Node.DataDir)

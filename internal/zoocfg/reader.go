@@ -13,6 +13,8 @@ import (
 	"unicode/utf8"
 )
 
+const maxComplaints = 20
+
 // reader gives typed values, gathers every complaint so that an operator sees
 // them all at once, and remembers which keys were asked for.
 type reader struct {
@@ -29,13 +31,18 @@ func newReader(keys map[string]string) *reader {
 
 // fail records the first complaint about each key.
 func (r *reader) fail(key, format string, args ...any) {
-	if r.faulty[key] {
+	if r.faulty[key] || len(r.errs) >= maxComplaints {
 		return
 	}
 	r.faulty[key] = true
 	subject := key
 	if value, ok := r.keys[key]; ok && !strings.Contains(strings.ToLower(key), "password") {
 		subject = fmt.Sprintf("%s=%.200s", key, value)
+	}
+	for _, other := range r.withPrefix("") {
+		if other != key && strings.EqualFold(other, key) {
+			subject += fmt.Sprintf(" (keys are case-sensitive, and the file has %s)", other)
+		}
 	}
 	r.errs = append(r.errs, fmt.Errorf("%s: %s", subject, fmt.Sprintf(format, args...)))
 }

@@ -15,7 +15,7 @@ import (
 const (
 	leastRetained = 3
 	// greatestFrame keeps the longest message between peers within a frame's 31-bit length.
-	greatestFrame  = 30 << 20
+	greatestFrame  = 200 << 20
 	greatestChunk  = 16 << 20
 	greatestTick   = time.Hour
 	greatestLimit  = 1_000_000

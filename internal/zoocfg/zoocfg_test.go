@@ -93,6 +93,8 @@ func TestEverySpellingOfAFileMeansTheSame(t *testing.T) {
 func TestMistakesAreNamed(t *testing.T) {
 	for _, c := range []struct{ text, complaint string }{
 		{"clientPort=2181", "dataDir: is required"},
+		{"DataDir=.", "keys are case-sensitive, and the file has DataDir"},
+		{standalone + "Server.1=a:1:2", "keys are case-sensitive: write server.1"},
 		{"dataDir=.", "clientPort: is required"},
 		{standalone + "tickTime=2s", "tickTime=2s: must be a whole number from 1"},
 		{standalone + "tickTime=2000 # ms", "a comment must be on a line of its own"},
