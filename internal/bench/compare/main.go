@@ -54,7 +54,7 @@ func main() {
 }
 
 func parseFlags(args []string) (*plan, error) {
-	p := &plan{config: map[string]string{"autopurge.purgeInterval": "1"}}
+	p := &plan{config: map[string]string{}}
 	var names []string
 	for _, s := range stages {
 		names = append(names, s.name)

@@ -7,7 +7,7 @@ import (
 const (
 	largestSpare = 2 << 20
 	// spareBytes bounds the memory that waits to be used again.
-	spareBytes = 8 << 20
+	spareBytes = 4 << 20
 )
 
 // spareBuffers lends buffers to the sockets that need one just now.

@@ -52,7 +52,7 @@ func (l *loop) receiveFromClient(s *socket, data []byte) {
 		return
 	}
 	for s.state != closing {
-		frame, rest, err := s.in.next(data, l.cfg.Node.MaxFrame, &l.spare)
+		frame, rest, err := s.in.next(data, l.cfg.Node.MaxFrame, &l.clientSpares)
 		if err != nil {
 			l.rejectClient(s, err)
 		}

@@ -33,7 +33,8 @@ type loop struct {
 	poller  poller
 	inbox   *inbox
 	scratch []byte
-	spare   spareBuffers
+	// Peers have their own spares, or every client's buffer would in time grow to a peer's size.
+	clientSpares, peerSpares spareBuffers
 
 	sockets map[int]*socket // by descriptor
 	// clients and peers hold the sockets that the node knows.

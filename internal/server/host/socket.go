@@ -128,11 +128,18 @@ func (l *loop) touch(s *socket) {
 	s.touched = true
 }
 
+func (l *loop) spares(s *socket) *spareBuffers {
+	if s.peer != 0 {
+		return &l.peerSpares
+	}
+	return &l.clientSpares
+}
+
 // queue adds to what the end of the turn will write, and returns the backlog.
 func (l *loop) queue(s *socket, data []byte) int {
 	switch {
 	case s.out == nil:
-		s.out = l.spare.take()
+		s.out = l.spares(s).take()
 	case s.written > len(s.out)/2:
 		s.out, s.written = s.out[:copy(s.out, s.out[s.written:])], 0
 	}
@@ -171,7 +178,7 @@ func (l *loop) drop(s *socket) {
 }
 
 func (l *loop) emptyQueue(s *socket) {
-	l.spare.give(s.out)
+	l.spares(s).give(s.out)
 	s.out, s.written = nil, 0
 }
 
