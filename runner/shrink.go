@@ -106,7 +106,7 @@ func (s *shrinker) shrink(ctx context.Context) (*outcome, error) {
 		return s.best, err
 	}
 	again, err := s.repeat(ctx, s.best.scenario, s.confirmations)
-	s.best.note("With the smallest plan, the failure (%s) came back in %d of %s more.", s.rule, again.cameBack, plural(again.runs, "run"))
+	s.best.note("With the smallest plan, the failure (%s) came back in %d of %s.", s.rule, again.cameBack, plural(again.runs, "further run"))
 	return s.best, err
 }
 
