@@ -4,7 +4,7 @@ set -euo pipefail
 
 # A binary is built because `go run` would turn every exit code into 1.
 work=$(mktemp -d "$RUNNER_TEMP/zabotage-XXXXXX")
-CGO_ENABLED=0 GOWORK=off go build -C "$GITHUB_ACTION_PATH" -o "$work/bin/" ./cmd/zabotage
+CGO_ENABLED=0 GOWORK=off go build -C "$GITHUB_ACTION_PATH" -ldflags="-s -w" -o "$work/bin/" ./cmd/zabotage
 echo "$work/bin" >>"$GITHUB_PATH"
 printf 'folder=%s\nartifact=%s\n' "$work/out" "${work##*/}" >>"$GITHUB_OUTPUT"
 
