@@ -12,12 +12,12 @@ import (
 	"github.com/zabotage/zabotage/internal/rawclient"
 )
 
-func TestDiskFaults(t *testing.T) {
+func TestFaultsOnALoneServer(t *testing.T) {
 	t.Parallel()
-	r := startRig(t, "", cluster.Spec{Nodes: 1, Needs: []cluster.Mechanism{cluster.DiskControl, cluster.Triggers}})
+	r := startRig(t, "", cluster.Spec{Nodes: 1, Needs: []cluster.Mechanism{cluster.DiskControl, cluster.ClockControl, cluster.Triggers}})
 	r.probe(t,
 		probe{"disarm", probeDisarm}, probe{"slow", probeSlowDisk}, probe{"power loss", probePowerLoss},
-		probe{"sync trigger", probeSyncTrigger},
+		probe{"sync trigger", probeSyncTrigger}, probe{"monotonic clock", probeMonotonicClock},
 		probe{"full", probeTrouble(cluster.DiskTrouble{Full: true}, "no space left on device")},
 		probe{"failing", probeTrouble(cluster.DiskTrouble{Failing: true}, "input/output error")},
 		probe{"corrupt", probeCorrupt},

@@ -1,6 +1,9 @@
 package docker_test
 
 import (
+	"io"
+	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -33,7 +36,7 @@ func TestFaultsOnAnEnsemble(t *testing.T) {
 		probe{"kill", probeKill}, probe{"stop", probeStop}, probe{"pause", probePause},
 		probe{"drop", probeDrop}, probe{"overlap", probeOverlap}, probe{"reject", probeReject}, probe{"cut", probeCut},
 		probe{"delay", probeDelay}, probe{"clients", probeClients}, probe{"client delay", probeClientDelay},
-		probe{"clock", probeClock}, probe{"monotonic clock", probeMonotonicClock},
+		probe{"clock", probeClock},
 		probe{"events", probeEvents}, probe{"wipe", probeWipe},
 	)
 }
@@ -246,21 +249,21 @@ func probeClock(t *testing.T, r rig) {
 	requireClockError(t, r, leader, 0)
 }
 
-// probeMonotonicClock expires a session that has minutes left.
+// probeMonotonicClock expires a session that has minutes left. It needs a lone voter, as a new leader would renew the session.
 func probeMonotonicClock(t *testing.T, r rig) {
 	r.settle(t)
 	conn := r.connect(t, 1)
-	// A new leader would give the session a fresh timeout, so the steps are too small to unseat this one.
-	for offset := 4 * time.Second; offset <= 160*time.Second; offset += 4 * time.Second {
-		leader, others := r.settle(t)
-		require.NoError(t, r.SetClock(t.Context(), leader, cluster.Skew{Offset: offset}))
-		for _, node := range append(others, leader) {
-			other := r.connect(t, node)
-			require.NoError(t, other.End())
-		}
-	}
-	eventually(t, "the session to expire", func() bool { return <-begin(conn, readRoot) != nil })
-	_, err := rawclient.Dial(t.Context(), r.Addresses()[0], conn.Resume)
+	require.NoError(t, r.SetClock(t.Context(), 1, cluster.Skew{Offset: 5 * time.Minute}))
+	// A request would renew the session, so the test only listens.
+	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
+	_, err := conn.Receive()
+	require.ErrorIs(t, err, io.EOF)
+	eventually(t, "the session to expire", func() bool {
+		return slices.ContainsFunc(r.log(t.Context(), 1), func(line string) bool {
+			return strings.Contains(line, "session expired") && strings.Contains(line, conn.Resume.Session.String())
+		})
+	})
+	_, err = rawclient.Dial(t.Context(), r.Addresses()[0], conn.Resume)
 	require.ErrorIs(t, err, rawclient.ErrExpired)
 	r.setClocks(t, cluster.Skew{})
 }

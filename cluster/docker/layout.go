@@ -47,9 +47,9 @@ func (l layout) containerName(node int) string { return fmt.Sprintf("%s-n%d", l.
 
 func (l layout) dirs() []sidecar.Dir {
 	var dirs []sidecar.Dir
-	for _, dir := range slices.Compact([]string{l.server.profile.DataDir, l.server.profile.DataLogDir}) {
+	for _, dir := range slices.Compact([]string{path.Clean(l.server.profile.DataDir), path.Clean(l.server.profile.DataLogDir)}) {
 		switch {
-		case dir == "":
+		case dir == ".": // no separate log
 		case l.needs(cluster.DiskControl):
 			dirs = append(dirs, sidecar.Dir{Path: dir, Volume: fmt.Sprint("/.zabotage/disk", len(dirs))})
 		default:

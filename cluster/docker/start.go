@@ -26,10 +26,17 @@ const engineTimeout = 3 * time.Minute
 // Start makes the ensemble and starts its servers. It does not wait for a leader.
 // If it fails, it leaves nothing behind. Otherwise the caller must Close the cluster.
 func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluster, error) {
-	e, err := start(ctx, spec, opts)
+	server, err := resolveServer(opts.Server)
+	if err != nil {
+		return nil, err
+	}
+	e, err := start(ctx, spec, server, opts)
 	if errors.Is(err, errImageGone) {
 		// Another run evicted the cached image just after we had found it.
-		e, err = start(ctx, spec, opts)
+		e, err = start(ctx, spec, server, opts)
+	}
+	if errors.Is(err, cluster.ErrUnsupported) {
+		return nil, fmt.Errorf("%w\n`zabotage doctor` says how to get what is missing", err)
 	}
 	if err != nil {
 		return nil, err
@@ -39,13 +46,9 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 
 var errImageGone = errors.New("the image was removed")
 
-func start(ctx context.Context, spec cluster.Spec, opts Options) (*ensemble, error) {
+func start(ctx context.Context, spec cluster.Spec, server server, opts Options) (_ *ensemble, err error) {
 	if spec.Observers < 0 || spec.Nodes <= spec.Observers {
 		return nil, fmt.Errorf("an ensemble of %d nodes, %d of them observers, has no voter", spec.Nodes, spec.Observers)
-	}
-	server, err := resolveServer(opts.Server)
-	if err != nil {
-		return nil, err
 	}
 	e := &ensemble{scheduler: opts.Scheduler, armed: map[int]*armed{}}
 	if e.scheduler == nil {
@@ -94,7 +97,7 @@ func (e *ensemble) setUp(ctx context.Context) error {
 	if err := ctx.Err(); err != nil {
 		return err
 	}
-	if err := inParallel(e.nodes, func(n *node) error { return e.explain(n.boot(steady)) }); err != nil {
+	if err := inParallel(e.nodes, func(n *node) error { return explainDevice(n.boot(steady)) }); err != nil {
 		return err
 	}
 	var peers []netip.Addr
@@ -116,8 +119,8 @@ func (e *ensemble) setUp(ctx context.Context) error {
 	})
 }
 
-// explain names the mechanism behind a device that the engine could not provide.
-func (e *ensemble) explain(err error) error {
+// explainDevice names the mechanism behind a device that the engine could not provide.
+func explainDevice(err error) error {
 	for device, mechanism := range map[string]cluster.Mechanism{"/dev/fuse": cluster.DiskControl, "/dev/net/tun": cluster.PacketDelay} {
 		if err != nil && strings.Contains(err.Error(), device) {
 			return fmt.Errorf("%s %w: %w", mechanism, cluster.ErrUnsupported, err)

@@ -52,6 +52,9 @@ Exit codes: 0 valid, 1 invalid, 2 bad flags or input, 3 unknown,
 		newInitCommand(),
 		newSchemaCommand(),
 		newBenchCommand(),
+		newDoctorCommand(),
+		newImageCommand(),
+		newCleanCommand(),
 		newVersionCommand(),
 	)
 	return root

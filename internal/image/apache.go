@@ -145,7 +145,7 @@ func (b *Builder) apacheBase(ctx context.Context, apache Apache) (string, error)
 	for _, jar := range apache.Jars {
 		files[path.Join(jarDir, filepath.Base(jar))] = source{file: jar}
 	}
-	digest, err := files.digest(javaModules)
+	digest, err := files.digest(javaModules, "shared classes")
 	if err != nil {
 		return "", err
 	}
@@ -170,6 +170,8 @@ func trimmedJava(ctx context.Context, home, scratch string) string {
 	if jlink.Run() != nil {
 		return home
 	}
+	// A class archive makes each start quicker, and Java does without.
+	_ = exec.CommandContext(ctx, filepath.Join(trimmed, "bin", "java"), "-XX:+UseSerialGC", "-Xshare:dump").Run()
 	return trimmed
 }
 

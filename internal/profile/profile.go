@@ -13,6 +13,7 @@ import (
 	"path"
 	"regexp"
 	"slices"
+	"strings"
 
 	"golang.org/x/mod/semver"
 	"gopkg.in/yaml.v3"
@@ -30,6 +31,11 @@ const (
 
 // maxFileSize is a hundred times that of a full profile.
 const maxFileSize = 128 << 10
+
+var events = []cluster.Event{
+	cluster.ElectionStarted, cluster.BecameLeader, cluster.BecameFollower, cluster.EpochAccepted, cluster.CatchUpStarted, cluster.LogTruncated,
+	cluster.EpochStored, cluster.Serving, cluster.LogWritten, cluster.LogSynced, cluster.SnapshotStarted, cluster.SnapshotStored,
+}
 
 //go:embed *.yaml
 var builtIn embed.FS
@@ -139,6 +145,9 @@ func (p *Profile) validate() error {
 	check(isPlace(p.DataDir), "dataDir must be an absolute path, such as /data")
 	check(p.DataLogDir == "" || isPlace(p.DataLogDir), "dataLogDir must be an absolute path, such as /datalog")
 	check(isPlace(p.ConfigFile), "configFile must be an absolute path, such as /conf/zoo.cfg")
+	// Faults take over the data directories, and a wipe empties them.
+	check(!inside(p.DataLogDir, p.DataDir) && !inside(p.DataDir, p.DataLogDir), "dataDir and dataLogDir may not lie inside each other")
+	check(!inside(p.ConfigFile, p.DataDir) && !inside(p.ConfigFile, p.DataLogDir), "configFile may not lie inside a data directory")
 	check(isGlob(p.Logs), "logs must be a pattern for file names, such as log.*")
 	check(isGlob(p.Snapshots), "snapshots must be a pattern for file names, such as snapshot.*")
 	_, err := regexp.Compile(p.IgnoreLog)
@@ -155,6 +164,7 @@ func (p *Profile) validate() error {
 		check(ok, "lacks: there is no operation %q; they are named like multiRead and addWatch", name)
 	}
 	for _, event := range slices.Sorted(maps.Keys(p.Events)) {
+		check(slices.Contains(events, event), "there is no event %q, only %v", event, events)
 		err := p.Events[event].validate()
 		check(err == nil, "events: %s: %v", event, err)
 	}
@@ -162,6 +172,10 @@ func (p *Profile) validate() error {
 }
 
 func isPlace(name string) bool { return path.IsAbs(name) && path.Clean(name) != "/" }
+
+func inside(name, dir string) bool {
+	return dir != "" && strings.HasPrefix(path.Clean(name), path.Clean(dir)+"/")
+}
 
 func isGlob(pattern string) bool {
 	_, err := path.Match(pattern, "")
@@ -182,7 +196,7 @@ func (s Sign) validate() error {
 
 func opNamed(name string) (zk.Op, bool) {
 	for op := zk.OpCloseSession; op <= zk.OpWhoAmI; op++ {
-		if op.String() == name {
+		if op.String() == name && name != fmt.Sprint("op", int(op)) {
 			return op, true
 		}
 	}

@@ -47,8 +47,10 @@ func newRoleWatcher(server *supervisor, setup Setup, report func(Report), booted
 
 func (w *roleWatcher) run() {
 	for {
+		began := time.Now()
 		w.ask()
-		time.Sleep(askAtMostEvery)
+		// A server that is slow to answer has better things to do, such as starting.
+		time.Sleep(min(max(askAtMostEvery, 4*time.Since(began)), answerTimeout))
 		select {
 		case <-w.poked:
 		case <-time.After(askAtLeastEvery - askAtMostEvery):

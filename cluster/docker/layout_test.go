@@ -1,0 +1,27 @@
+package docker
+
+import (
+	"net/netip"
+	"testing"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/zoocfg"
+)
+
+func TestASettingStaysTextAndCannotMoveTheHarnesssOwn(t *testing.T) {
+	builtIn, err := resolveServer("")
+	require.NoError(t, err)
+	settings := map[string]string{"odd key=:#": "two\nserver.9=elsewhere:1:2\\ é", "tickTime": "50", "dataDir": "/elsewhere"}
+	l := layout{server: builtIn, spec: cluster.Spec{Nodes: 2, Observers: 1, Config: settings}}
+	keys, err := zoocfg.Parse("zoo.cfg", []byte(l.zooConfig(2, []netip.Addr{netip.MustParseAddr("192.0.2.1"), netip.MustParseAddr("192.0.2.2")})))
+	require.NoError(t, err)
+	assert.Subset(t, keys, map[string]string{
+		"odd key=:#": settings["odd key=:#"], "tickTime": "50", "dataDir": "/data", "peerType": "observer",
+		"server.1": "192.0.2.1:2888:3888", "server.2": "192.0.2.2:2888:3888:observer",
+	})
+	assert.NotContains(t, keys, "server.9")
+	assert.Empty(t, l.capabilities())
+}
