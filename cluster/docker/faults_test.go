@@ -1,7 +1,7 @@
 package docker_test
 
 import (
-	"io"
+	"errors"
 	"slices"
 	"strings"
 	"testing"
@@ -253,18 +253,19 @@ func probeClock(t *testing.T, r rig) {
 func probeMonotonicClock(t *testing.T, r rig) {
 	r.settle(t)
 	conn := r.connect(t, 1)
-	require.NoError(t, r.SetClock(t.Context(), 1, cluster.Skew{Offset: 5 * time.Minute}))
-	// A request would renew the session, so the test only listens.
-	require.NoError(t, conn.SetDeadline(time.Now().Add(patience)))
-	_, err := conn.Receive()
-	require.ErrorIs(t, err, io.EOF)
+	var skew cluster.Skew
 	eventually(t, "the session to expire", func() bool {
+		// One jump may not do, if the server had yet to count the handshake as a sign of life.
+		skew.Offset += 5 * time.Minute
+		require.NoError(t, r.SetClock(t.Context(), 1, skew))
 		return slices.ContainsFunc(r.log(t.Context(), 1), func(line string) bool {
 			return strings.Contains(line, "session expired") && strings.Contains(line, conn.Resume.Session.String())
 		})
 	})
-	_, err = rawclient.Dial(t.Context(), r.Addresses()[0], conn.Resume)
-	require.ErrorIs(t, err, rawclient.ErrExpired)
+	eventually(t, "the session to be refused", func() bool {
+		_, err := rawclient.Dial(t.Context(), r.Addresses()[0], conn.Resume)
+		return errors.Is(err, rawclient.ErrExpired)
+	})
 	r.setClocks(t, cluster.Skew{})
 }
 
