@@ -5,7 +5,6 @@ import (
 	"maps"
 	"math"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
@@ -17,21 +16,41 @@ func faultsOf(h *history.History) []Fault {
 	if len(faults) == 0 {
 		return faults
 	}
-	waits := outages(h)
+	down := blame(h, outages(h))
 	for i, f := range h.Faults {
-		end := f.End
-		if end == 0 {
-			end = h.End
-		}
 		faults[i] = Fault{
 			Kind: f.Kind, Nodes: append([]int{}, f.Nodes...), Detail: f.Detail,
-			Start: seconds(f.Start), End: seconds(end),
-			TookEffect: f.TookEffect, Evidence: f.Evidence, OutsideModel: f.OutsideModel,
-			// Replies that were already on their way outlive an instant fault, hence the extra tick.
-			WritesDown: seconds(longestOutage(waits, f.Start, end+h.Header.Tick)),
+			Start: seconds(f.Start), End: seconds(cmp.Or(f.End, h.End)),
+			TookEffect: f.TookEffect, Evidence: f.Evidence, OutsideModel: f.OutsideModel, WritesDown: seconds(down[i]),
 		}
 	}
 	return faults
+}
+
+// blame lays each outage on the newest fault in force when it began, and returns
+// each fault's longest. Sharing it would charge a harmless fault with its neighbours' harm.
+func blame(h *history.History, all []outage) []time.Duration {
+	longest := make([]time.Duration, len(h.Faults))
+	var started []int
+	next := 0
+	for _, o := range all {
+		// The first request that a fault holds up may have been sent just before it.
+		began := o.from + min(h.Header.Tick, (o.until-o.from)/2)
+		for ; next < len(h.Faults) && h.Faults[next].Start <= began; next++ {
+			if h.Faults[next].TookEffect {
+				started = append(started, next)
+			}
+		}
+		// Clients notice an instant fault only after it has ended, hence the extra tick.
+		for len(started) > 0 && cmp.Or(h.Faults[started[len(started)-1]].End, h.End)+h.Header.Tick < o.from {
+			started = started[:len(started)-1]
+		}
+		if len(started) > 0 {
+			newest := started[len(started)-1]
+			longest[newest] = max(longest[newest], o.until-max(o.from, h.Faults[newest].Start))
+		}
+	}
+	return longest
 }
 
 // outage is a time in which some client was always waiting, and no write was acknowledged.
@@ -123,16 +142,6 @@ func joinOverlapping(waits []outage) []outage {
 		}
 	}
 	return joined
-}
-
-// longestOutage is among those that overlap a time, and counts none of what came before it.
-func longestOutage(all []outage, from, to time.Duration) time.Duration {
-	var longest time.Duration
-	first := sort.Search(len(all), func(i int) bool { return all[i].until > from })
-	for i := first; i < len(all) && all[i].from <= to; i++ {
-		longest = max(longest, all[i].until-max(all[i].from, from))
-	}
-	return longest
 }
 
 func downtimeByKind(faults []Fault) []Downtime {

@@ -49,7 +49,8 @@ func TestHowLongAFaultKeptWritesDown(t *testing.T) {
 		"an outage during it":              {fault("crash", 1500, 4000), 1},
 		"an outage that outlasts it":       {fault("crash", 1900, 2100), 1},
 		"an outage just after an instant":  {fault("cut", 1950, 1950), 1},
-		"only its part of an earlier one":  {fault("crash", 2600, 4000), 0.4},
+		"none of an earlier one":           {fault("crash", 2600, 4000), 0},
+		"a request sent just before it":    {fault("crash", 2010, 4000), 0.99},
 		"none of an outage well after it":  {fault("crash", 500, 1500), 0},
 		"a fault that the history cut off": {fault("crash", 1000, 0), 1},
 	} {
@@ -80,6 +81,13 @@ func TestWritesAreDownOnlyOnceAClientIsKeptWaiting(t *testing.T) {
 		h.Faults = []history.Fault{fault("partition", 6000, 7000)}
 		assert.Equal(t, c.want, result.New(h, checker.Report{}).Faults[0].WritesDown, name)
 	}
+}
+
+func TestAnOutageIsLaidOnTheNewestFaultInForce(t *testing.T) {
+	h := writing([2]int{2000, 3000}, [2]int{6000, 6500})
+	h.Faults = []history.Fault{fault("slow-disk", 1000, 8000), fault("partition", 2000, 4000), fault("clock", 2500, 3500)}
+	faults := result.New(h, checker.Report{}).Faults
+	assert.Equal(t, []float64{0.5, 1, 0}, []float64{faults[0].WritesDown, faults[1].WritesDown, faults[2].WritesDown})
 }
 
 func TestDowntimeByKindAndElections(t *testing.T) {

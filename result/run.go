@@ -59,8 +59,8 @@ type Fault struct {
 	Evidence   string `json:"evidence,omitempty"`
 	// OutsideModel marks a fault that loses or damages synced data.
 	OutsideModel bool `json:"outside_model,omitempty"`
-	// WritesDown is the longest time, beginning during the fault, in which clients were kept
-	// waiting and no write was acknowledged.
+	// WritesDown is the longest time in which clients were kept waiting and no write was
+	// acknowledged, of those that began while this was the newest fault in force.
 	WritesDown float64 `json:"writes_down"`
 }
 

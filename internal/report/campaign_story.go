@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"maps"
+	"math"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -65,7 +66,11 @@ func numberList(numbers []int) string {
 }
 
 func campaignSetting(c *result.Campaign) string {
-	return fmt.Sprintf("%s, seeds %d-%d: %s, for %s %s", strings.Join(c.Scenarios, ", "), c.Seeds.First, c.Seeds.Last,
+	seeds := fmt.Sprintf("%d-%d", c.Seeds.First, c.Seeds.Last)
+	if c.Seeds.Last >= math.MaxInt64 { // only time limits this campaign
+		seeds = fmt.Sprint("from ", c.Seeds.First)
+	}
+	return fmt.Sprintf("%s, seeds %s: %s, for %s %s", strings.Join(c.Scenarios, ", "), seeds,
 		withAside(c.Server, c.ServerVersion), span(c.Seconds), world(c.On))
 }
 

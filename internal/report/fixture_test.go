@@ -19,7 +19,7 @@ import (
 )
 
 // hostile tries to be markup in every format at once.
-const hostile = "</script></code><img src=x onerror=\"window.injected=1\">]]>&amp; [link](//x.invalid) | ``` \x1b[2J\r\u202e\x00\xff\n# heading\n::error::x"
+const hostile = "</script></code><img src=x onerror=\"window.injected=1\">]]>&amp; [link](//x.invalid) http://x.invalid www.x.invalid | ``` \x1b[2J\r\u202e\x00\xff\n# heading\n::error::x"
 
 // staged is a run made up for a test: ten seconds on three nodes, whose leader
 // crashes at 4 s and leaves writes down until 5 s.

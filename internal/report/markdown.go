@@ -3,6 +3,7 @@ package report
 import (
 	"fmt"
 	"io"
+	"regexp"
 	"strings"
 
 	"github.com/zabotage/zabotage/checker"
@@ -63,7 +64,7 @@ func CampaignMarkdown(w io.Writer, c *result.Campaign) error {
 type markdown struct{ strings.Builder }
 
 func (m *markdown) verdict(verdict checker.Verdict, subject, sentence string) {
-	fmt.Fprintf(m, "## %s\n\n%s\n\n", escapeMarkdown(joinNonEmpty(": ", badge(verdict), subject)), escapeMarkdown(strings.TrimSpace(sentence)))
+	fmt.Fprintf(m, "## %s\n\n**%s**\n\n", escapeMarkdown(joinNonEmpty(": ", badge(verdict), subject)), escapeMarkdown(strings.TrimSpace(sentence)))
 }
 
 func (m *markdown) group(c *result.Campaign, group result.Group, prefix string) {
@@ -103,17 +104,12 @@ func (m *markdown) row(cells ...string) {
 	m.WriteString("|\n")
 }
 
-// escapeMarkdown puts a backslash before all ASCII punctuation but the comma:
-// any of it can start markup, a link or a mention in some position.
+// markup is what can start a tag, a link, an emoji or a style in the middle of a line.
+var markup = regexp.MustCompile("[!#$&*<>@\\[\\\\\\]_`|~]|:[/\\pL\\pN+-]|\\.\\pL")
+
+// escapeMarkdown is for text that does not start a line.
 func escapeMarkdown(text string) string {
-	var out strings.Builder
-	for _, r := range Printable(clip(text, maxMarkdownText)) {
-		if strings.ContainsRune("!\"#$%&'()*+-./:;<=>?@[\\]^_`{|}~", r) {
-			out.WriteByte('\\')
-		}
-		out.WriteRune(r)
-	}
-	return out.String()
+	return markup.ReplaceAllString(Printable(clip(text, maxMarkdownText)), `\$0`)
 }
 
 func badge(verdict checker.Verdict) string {
