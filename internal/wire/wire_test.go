@@ -179,7 +179,7 @@ func TestHotPathsAllocateOnlyThePath(t *testing.T) {
 	reply := zk.Reply{Op: zk.OpGetData, Data: request.Data, Stat: stat}
 	buffer := make([]byte, 0, 1024)
 	require.InDelta(t, 1, testing.AllocsPerRun(100, func() {
-		wire.DecodeRequest(wire.AppendRequest(buffer, 1, &request)[wire.LengthSize:], &request)
+		_ = wire.DecodeRequest(wire.AppendRequest(buffer, 1, &request)[wire.LengthSize:], &request)
 	}), 0)
 	require.Zero(t, testing.AllocsPerRun(100, func() {
 		_ = wire.DecodeReply(wire.AppendReply(buffer, 1, &reply)[wire.LengthSize:], zk.OpGetData, &reply)

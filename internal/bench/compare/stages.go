@@ -25,7 +25,9 @@ var stages = []stage{
 	{"reads", rate(row{"Reads", perSecond, 4}, pipelined(100))},
 	{"serial", rate(row{"Writes, one in flight per connection, 100 B", perSecond, 1.5}, serial)},
 	{"latency", (*trial).latency},
-	{"memory", func(t *trial, _ context.Context) error { return t.memory(row{"Memory per node after that load", " MiB", 0.2}) }},
+	{"memory", func(t *trial, _ context.Context) error {
+		return t.memory(row{"Memory per node after that load", " MiB", 0.2})
+	}},
 	{"sessions", (*trial).sessions},
 	{"watches", (*trial).watches},
 	{"failover", (*trial).failover},

@@ -8,6 +8,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync/atomic"
 	"syscall"
@@ -32,7 +33,7 @@ func zabd(t *testing.T, env []string, args ...string) (exit int, output string) 
 	defer cancel()
 	server := ensemble.ZabdCommand(t)
 	cmd := exec.CommandContext(ctx, server.Command[0], args...)
-	cmd.Env = append(server.Env, env...)
+	cmd.Env = slices.Concat(server.Env, env)
 	text, _ := cmd.CombinedOutput() // the exit code tells
 	return cmd.ProcessState.ExitCode(), string(text)
 }
