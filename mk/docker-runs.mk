@@ -1,0 +1,16 @@
+# Long runs in Docker. All but the first need Debian's zookeeper package.
+.PHONY: docker-soak apache-control apache-bugs apache-hunt
+
+docker-soak: build ## zabd in Docker: default on 20 seeds, everything on 10, hunt for 15 minutes
+	bin/zabotage campaign default --on docker --seeds 1-20
+	bin/zabotage campaign everything --on docker --seeds 1-10
+	bin/zabotage run hunt --on docker --duration 15m
+
+apache-control: build ## Apache as the checkers' control: every workload, 20 seeds
+	bin/zabotage campaign all-workloads --server apache --seeds 1-20
+
+apache-bugs: build ## Reproduce three bugs of Apache ZooKeeper 3.8.0, five times each
+	bin/zabotage campaign apache-lost-writes apache-stale-sync apache-watch-modes --server apache --seeds 1-5; test $$? = 1
+
+apache-hunt: build ## Search Apache for 30 minutes, knowing no bug
+	bin/zabotage run hunt --server apache
