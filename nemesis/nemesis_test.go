@@ -144,13 +144,21 @@ func TestAServerMayStopOnAFailingDiskAndIsStartedOnHealing(t *testing.T) {
 		assert.True(t, f.exit(1))
 		assert.False(t, f.exit(2), "its disk is well")
 		f.at(4 * second)
-		assert.True(t, f.exit(1), "it may be slow to die")
-		f.at(20 * second)
-		assert.False(t, f.exit(1), "the excuse runs out")
+		assert.False(t, f.exit(1), "the new process has met no fault")
 	})
 	assert.Equal(t, []string{
-		"1s disk 1 {0s false true}", "3s disk 1 {0s false false}", "3s start 1", "4.2s start 1", "30s start 1", "30s start 2",
+		"1s disk 1 {0s false true}", "3s disk 1 {0s false false}", "3s start 1", "30s start 1", "30s start 2",
 	}, p.calls)
+}
+
+func TestAServerMayBeSlowToDieOfADiskFaultButNotForLong(t *testing.T) {
+	p := play(t, []Step{timed(1*second, second, Fault{Kind: DiskFull, Target: "1,2"})}, 30*second, func(f *fake) {
+		f.at(4 * second)
+		assert.True(t, f.exit(1))
+		f.at(20 * second)
+		assert.False(t, f.exit(2))
+	})
+	assert.Contains(t, p.calls, "4.2s start 1")
 }
 
 func TestASlowDiskIsNoExcuse(t *testing.T) {

@@ -73,7 +73,11 @@ func (n *node) start() error {
 	if down {
 		return nil
 	}
-	n.locked(func() { n.stoppedByDisk = false })
+	n.locked(func() {
+		if n.stoppedByDisk {
+			n.stoppedByDisk, n.mayStopUntil = false, 0 // the excuse was that process's
+		}
+	})
 	if _, err := n.cluster.Start(n.context(), n.id); err != nil || !paused {
 		return err
 	}

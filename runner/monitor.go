@@ -3,6 +3,7 @@ package runner
 import (
 	"fmt"
 	"maps"
+	"regexp"
 	"slices"
 	"sync"
 	"time"
@@ -59,9 +60,12 @@ func (m *monitor) RoleChanged(at time.Duration, node int, status cluster.Status)
 	}
 }
 
+// panicked matches the last words of a Go server that crashed. A bad disk is a reason to stop, and none to crash.
+var panicked = regexp.MustCompile(`(?m)^(panic|fatal error): `)
+
 func (m *monitor) Exited(at time.Duration, node int, detail string) {
 	m.mu.Lock()
-	excused := m.detached || m.nemesis != nil && m.nemesis.Excuses(node)
+	excused := m.detached || m.nemesis != nil && !panicked.MatchString(detail) && m.nemesis.Excuses(node)
 	m.mu.Unlock()
 	if !excused {
 		m.incident(history.Incident{At: at, Rule: history.ServerDied, Node: node,

@@ -9,12 +9,14 @@ import (
 	"fmt"
 	"io"
 	"math/rand/v2"
+	"slices"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/internal/suggest"
+	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/scenario"
@@ -83,6 +85,7 @@ func Run(ctx context.Context, s *scenario.Scenario, opts Options) (*result.Run, 
 	}
 	const randomSeeds = 1_000_000 // few enough to type
 	drawn := s.Drawn(*cmp.Or(opts.Seed, s.Seed, new(rand.Uint64N(randomSeeds))))
+	opts.Notes = slices.Concat(opts.Notes, ignoredSettings(drawn, opts.Server))
 	for _, note := range opts.Notes {
 		opts.progress.Step("%s", note)
 	}
@@ -102,6 +105,18 @@ func Run(ctx context.Context, s *scenario.Scenario, opts Options) (*result.Run, 
 		return nil, errors.Join(err, saveErr)
 	}
 	return o.result, err
+}
+
+// ignoredSettings keeps a run from seeming to test a setting that zabd does not have.
+func ignoredSettings(s *scenario.Scenario, server string) (notes []string) {
+	if server != ownServer {
+		return nil
+	}
+	_, warnings, _ := zoocfg.Tuning(s.Config)
+	for _, warning := range warnings {
+		notes = append(notes, "zabd: "+warning)
+	}
+	return notes
 }
 
 var worldNames = map[string]string{Docker: "Docker", Sim: "the simulator"}

@@ -19,10 +19,10 @@ var setAside = []struct {
 }{
 	{regexp.MustCompile(`(?i)password|passphrase|secret|superDigest|superUser|keytab|credential|token`), "secrets stay out of the run and its folder"},
 	{regexp.MustCompile(`^(server\.\d+|peerType|dynamicConfigFile|version)$`), "the run has servers of its own, in the same roles"},
-	{regexp.MustCompile(`^(dataDir|dataLogDir)$|(Dir|File|[^e]Path|\.location)$`), "the run uses paths of its own"},
+	{regexp.MustCompile(`^(dataDir|dataLogDir)$|(Dir|File|Path|\.location)$`), "the run uses paths of its own"},
 	{regexp.MustCompile(`^(clientPort|clientPortAddress|observerMasterPort|quorumListenOnAllIPs|multiAddress\..*)$`), "the run uses addresses of its own"},
-	{regexp.MustCompile(`^(ssl|secureClientPort|client\.portUnification|portUnification|client\.certReload)`), "the run does not use TLS"},
-	{regexp.MustCompile(`^(quorum\.auth\.|authProvider\.|kerberos\.|jaasLoginRenew|requireClientAuthScheme|sessionRequireClientSASLAuth|enforce\.auth\.)`),
+	{regexp.MustCompile(`^(ssl|secureClientPort|client\.portUnification|portUnification|client\.certReload|fips-mode)`), "the run does not use TLS"},
+	{regexp.MustCompile(`^(quorum\.auth\.|authProvider\.|kerberos\.|jaasLoginRenew|java\.security\.|ensembleAuthName|requireClientAuthScheme|sessionRequireClientSASLAuth|enforce\.auth\.)`),
 		"the run's clients and servers do not log in"},
 	{regexp.MustCompile(`^(admin\.|metricsProvider\.)`), "the run opens no admin or metrics port"},
 	{regexp.MustCompile(`^maxClientCnxns$`), "all of the run's clients come from one address, so it sets no limit"},
