@@ -206,7 +206,7 @@ func (l *ledger) lose(n *node, fact, audit entry) {
 	})
 }
 
-// clearer chooses the loss to show: the first found, but a workload's own data before the harness's scaffolding.
+// clearer chooses the loss to show: the last write that the first finding lacks, but a workload's own data before the harness's scaffolding.
 func (l *ledger) clearer(a, b *loss) bool {
 	scaffolding := func(of *loss) int {
 		if l.Conns[of.fact.op.Conn].Client.Workload == history.Harness || len(of.fact.data) == 0 {
@@ -214,7 +214,7 @@ func (l *ledger) clearer(a, b *loss) bool {
 		}
 		return 0
 	}
-	return cmp.Or(scaffolding(a)-scaffolding(b), cmp.Compare(a.audit.op.Return, b.audit.op.Return), a.fact.op.ID-b.fact.op.ID) < 0
+	return cmp.Or(scaffolding(a)-scaffolding(b), cmp.Compare(a.audit.op.Return, b.audit.op.Return), b.fact.op.ID-a.fact.op.ID) < 0
 }
 
 func (e entry) describe() string {
@@ -236,8 +236,8 @@ func (l *ledger) describeLoss(writes *Writes) Violation {
 	if first.fact.absent {
 		what = fmt.Sprintf("%s was deleted", first.node.path)
 	}
-	v := l.violation(lostWrite, first.node.path, fmt.Sprintf("%d of %s %s gone: for one, %s, and later node %d %s.",
-		writes.Lost, plural(writes.Acknowledged, "acknowledged write"), verb, what, l.server(first.audit.op), first.audit.describe()),
+	v := l.violation(lostWrite, first.node.path, fmt.Sprintf("%s of %s %s gone.\nFor one, %s, and later node %d %s.",
+		number(writes.Lost), plural(writes.Acknowledged, "acknowledged write"), verb, what, l.server(first.audit.op), first.audit.describe()),
 		first.fact.op.ID, first.audit.op.ID)
 	v.Count = writes.Lost
 	return v

@@ -41,7 +41,7 @@ func JudgeRegisters(h *jepsen.History) Report {
 		}
 	}
 	f.Violations = found.list
-	f.Covered = fmt.Sprintf("on %s, the exact check decided %s and Porcupine %d", plural(len(h.Registers), "register"), plural(exactly, "operation"), searched)
+	f.Covered = fmt.Sprintf("on %s, the exact check decided %s and Porcupine %s", plural(len(h.Registers), "register"), plural(exactly, "operation"), number(searched))
 	if h.Blank > 0 {
 		f.Covered += fmt.Sprintf("; %s of nil left out, as Jepsen does", plural(h.Blank, "read"))
 	}
@@ -49,7 +49,7 @@ func JudgeRegisters(h *jepsen.History) Report {
 	if h.CutAt > 0 {
 		j.add(coverageCheck, Finding{Unknown: cutShort(h.CutAt)})
 	}
-	if j.report.Operations.OK == 0 && h.Failed == 0 {
+	if ops := j.report.Operations; ops.Unknown > 0 && ops.OK+ops.Failed == 0 {
 		j.add(coverageCheck, Finding{Unknown: "no operation completed"})
 	}
 	return j.conclude()

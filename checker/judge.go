@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -208,5 +210,7 @@ func plural(count int, noun string) string {
 	if count != 1 {
 		noun += "s"
 	}
-	return fmt.Sprintf("%d %s", count, noun)
+	return number(count) + " " + noun
 }
+
+func number(count int) string { return humanize.Comma(int64(count)) }

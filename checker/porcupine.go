@@ -121,7 +121,7 @@ func (w *witness) secondOpinion(proved bool) Finding {
 	}
 	f := Finding{Violations: found.list}
 	if all > 0 {
-		f.Covered = fmt.Sprintf("of %s on single registers, Porcupine checked %d and the exact check %d", plural(all, "operation"), searched, exactly)
+		f.Covered = fmt.Sprintf("of %s on single registers, Porcupine checked %s and the exact check %s", plural(all, "operation"), number(searched), number(exactly))
 	}
 	return f
 }

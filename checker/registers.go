@@ -2,6 +2,7 @@ package checker
 
 import (
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/checker/internal/register"
@@ -84,7 +85,14 @@ func (x *index) keys() []*key {
 			barriers[op.Conn] = keyAccess{op: op, call: op.Call}
 		}
 	}
-	return slices.DeleteFunc(keys, func(k *key) bool { return k.tangled || k.creation == nil })
+	return slices.DeleteFunc(keys, func(k *key) bool { return k.tangled || k.creation == nil || couldBeSequential(k.path) })
+}
+
+// sequenceDigits is the length of the number that ends a sequential node's name.
+const sequenceDigits = 10
+
+func couldBeSequential(path string) bool {
+	return len(path)-len(strings.TrimRight(path, "0123456789")) >= sequenceDigits
 }
 
 // plain turns a key's history into that of a plain register, by naming each

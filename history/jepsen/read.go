@@ -26,7 +26,7 @@ func Read(r io.Reader, initial string) (*History, error) {
 		return nil, fmt.Errorf("line %d: %w", d.line, err)
 	case d.invoked == 0 && err != nil:
 		return nil, fmt.Errorf("line %d: the history is cut short before its first operation", d.line)
-	case d.invoked == 0:
+	case d.position == 0:
 		return nil, fmt.Errorf("line %d: the history has no operations", d.line)
 	case err != nil:
 		d.CutAt = d.line

@@ -194,7 +194,6 @@ func (e *exact) measureRun(c *cluster) bool {
 
 // compare checks the runs against each other.
 func (e *exact) compare() {
-	const why = "a value was seen after another had replaced it"
 	var held []zone // those that must cover a span
 	for _, z := range e.zones {
 		if z.from < z.until {
@@ -204,7 +203,7 @@ func (e *exact) compare() {
 	slices.SortFunc(held, func(a, b zone) int { return cmp.Or(cmp.Compare(a.from, b.from), cmp.Compare(a.until, b.until)) })
 	for i := 1; i < len(held); i++ {
 		if a, b := held[i-1], held[i]; b.from < a.until {
-			e.refute(why, a.first, a.last, b.first, b.last)
+			e.refuteOverlap(a, b)
 			return
 		}
 	}
@@ -214,8 +213,13 @@ func (e *exact) compare() {
 		}
 		i := sort.Search(len(held), func(i int) bool { return held[i].from >= z.until }) - 1
 		if i >= 0 && z.from < held[i].until {
-			e.refute(why, held[i].first, held[i].last, z.first, z.last)
+			e.refuteOverlap(held[i], z)
 			return
 		}
 	}
+}
+
+func (e *exact) refuteOverlap(a, b zone) {
+	writer := func(op int32) int32 { return e.clusters[e.ops[op].Value].writer }
+	e.refute("a value was seen after another had replaced it", a.first, writer(a.last), a.last, b.first, writer(b.last), b.last)
 }

@@ -42,9 +42,8 @@ func (n *node) eachWriter(visit func(*writer)) {
 	if n.parent == nil {
 		return
 	}
-	const digits = 10
 	for i := range n.parent.namers {
-		if w := &n.parent.namers[i]; len(n.path) == len(w.prefix)+digits && strings.HasPrefix(n.path, w.prefix) {
+		if w := &n.parent.namers[i]; len(n.path) == len(w.prefix)+sequenceDigits && strings.HasPrefix(n.path, w.prefix) {
 			visit(w)
 		}
 	}
@@ -82,11 +81,11 @@ func (p place) register(c *candidate, event zk.EventType) {
 // sessionLog is what the history says of one session's writes.
 type sessionLog struct {
 	session *session
-	// pending are its unanswered writes that no answered one has followed yet.
-	pending []*candidate
-	enders  []*candidate
-	owns    []place
-	known   map[place]bool
+	// pending are those of its unanswered writes that no answered one has followed yet.
+	unanswered, pending []*candidate
+	enders              []*candidate
+	owns                []place
+	known               map[place]bool
 	// lastWrite is the zxid of its last successful write, and closed that of its close.
 	lastWrite, closed zk.Zxid
 }
@@ -109,15 +108,61 @@ func (w *witness) findCandidates() {
 		switch {
 		case op.Outcome == history.Unknown && op.Request.Op.IsWrite():
 			c := &candidate{op: op, session: log.session, from: max(connFloors[op.Conn]+1, w.firstGapAfter(op.Call)), to: log.closed}
-			log.pending = append(log.pending, c)
+			log.unanswered, log.pending = append(log.unanswered, c), append(log.pending, c)
 			w.registerWrite(c, log)
 		case ordered(op):
 			connFloors[op.Conn] = op.Reply.Zxid
 			w.noteAnswered(op, log)
 		}
 	}
+	pins := w.pins(inOrder)
 	for _, log := range inOrder {
+		log.narrow(pins)
 		w.registerEnds(log)
+	}
+}
+
+// pins finds the unanswered writes whose data a read has shown, and so whose zxid is known.
+func (w *witness) pins(logs []*sessionLog) map[*candidate]zk.Zxid {
+	carriers := map[string]*candidate{} // nil for data that several carry
+	for _, log := range logs {
+		for _, c := range log.unanswered {
+			eachPart(c.op, func(r *zk.Request, _ *zk.Reply) {
+				if other, repeated := carriers[string(r.Data)]; repeated && other != c {
+					carriers[string(r.Data)] = nil
+				} else {
+					carriers[string(r.Data)] = c
+				}
+			})
+		}
+	}
+	pins := map[*candidate]zk.Zxid{}
+	for i := range w.gaps {
+		for _, need := range w.gaps[i].needs {
+			if need.aspect != content || need.request.Op != zk.OpGetData || len(need.reply.Data) == 0 {
+				continue
+			}
+			if c := carriers[string(need.reply.Data)]; c != nil && pins[c] == 0 && c.fits(&w.gaps[i]) {
+				pins[c] = w.gaps[i].zxid
+			}
+		}
+	}
+	return pins
+}
+
+// narrow keeps each pinned write at its zxid, and the session's other unanswered writes on their side of it.
+func (log *sessionLog) narrow(pins map[*candidate]zk.Zxid) {
+	var floor zk.Zxid
+	for _, c := range log.unanswered {
+		c.from = max(c.from, floor, pins[c])
+		floor = max(floor, pins[c]+1)
+		log.lastWrite = max(log.lastWrite, pins[c])
+	}
+	ceiling := endOfTime
+	for _, c := range slices.Backward(log.unanswered) {
+		if c.to = min(c.to, ceiling); pins[c] != 0 {
+			c.to, ceiling = min(c.to, pins[c]+1), min(ceiling, pins[c])
+		}
 	}
 }
 
@@ -242,135 +287,9 @@ func (w *witness) registerEnds(log *sessionLog) {
 func (w *witness) deletesFrom(op *history.Op, log *sessionLog) (found bool) {
 	eachPart(op, func(r *zk.Request, _ *zk.Reply) {
 		if n := w.node(r.Path); r.Op == zk.OpDelete && n.parent != nil {
-			prefix := n.path[:max(len(n.path)-10, 0)]
+			prefix := n.path[:max(len(n.path)-sequenceDigits, 0)]
 			found = found || log.known[place{node: n}] || log.known[place{n.parent, prefix}]
 		}
 	})
 	return found
-}
-
-// attempt applies a candidate in a gap. If it cannot go there, the model is left as it was, and blame says why.
-func (w *witness) attempt(c *candidate, g *gap) (applied bool, blame conflict) {
-	w.txn = txn{step: g.step, zxid: g.zxid, op: c.op}
-	w.consulted, w.naming = w.consulted[:0], w.naming[:0]
-	mark := len(w.trail)
-	applied = w.applyHidden(c, g) && w.foreseeable(mark, g)
-	blame.merge(w.naming)
-	if !applied {
-		w.undoTo(mark)
-		if len(w.consulted) > 0 {
-			blame.add(w.consulted[len(w.consulted)-1])
-		}
-	}
-	return applied, blame
-}
-
-func (w *witness) applyHidden(c *candidate, g *gap) bool {
-	s := c.session
-	if c.reaps != nil {
-		return w.reap(c.reaps, g)
-	}
-	// A session's writes commit in the order sent, and none after its end.
-	if w.consult(&s.node, progress); s.version == ended || c.op != nil && s.version > int32(c.op.ID) {
-		return false
-	}
-	if c.endsSession() {
-		w.consulted, w.naming = w.consulted[:0], append(w.naming, cell{&s.node, holdings})
-		if len(s.live) == 0 {
-			return false
-		}
-		w.end(s)
-		return true
-	}
-	code := zk.OK
-	eachPart(c.op, func(r *zk.Request, _ *zk.Reply) {
-		if code == zk.OK {
-			code, _ = w.write(r, w.target(r))
-		}
-	})
-	w.set(&s.node, state{version: int32(c.op.ID) + 1}, 0)
-	return code == zk.OK
-}
-
-// unusedContainerLife is how long newer servers keep a container that never had a child.
-const unusedContainerLife = 5 * time.Minute
-
-func (w *witness) reap(n *node, g *gap) bool {
-	if !w.present(n) {
-		return false
-	}
-	if w.consult(n, brood); n.children > 0 {
-		return false
-	}
-	if w.consult(n, kind); n.ttl == forever {
-		return false
-	}
-	w.consult(n, kind|brood|content)
-	age := g.until - n.written
-	if n.ttl == whileUsed && n.created == 0 && age < unusedContainerLife && !w.skewed ||
-		n.ttl > 0 && age.Milliseconds() < n.ttl-1 && w.Header.Simulated && !w.skewed {
-		return false
-	}
-	w.remove(n)
-	return true
-}
-
-// foreseeable reports whether the next Stat of each node changed since mark
-// leaves room for that change. It only prunes: the replay would fail there anyway.
-func (w *witness) foreseeable(mark int, g *gap) bool {
-	w.consulted = w.consulted[:0]
-	for i := mark; i < len(w.trail); i++ {
-		n := w.trail[i].node
-		next := w.nextStat(n, g)
-		if next == nil {
-			continue
-		}
-		if rulesOut(next, w.trail[i].event, g) {
-			return false
-		}
-		model := n.stat()
-		switch {
-		case model.Czxid != next.Czxid:
-		case model.Version > next.Version:
-			w.consult(n, life|content)
-		case model.Cversion > next.Cversion:
-			w.consult(n, life|brood)
-		case model.Aversion > next.Aversion:
-			w.consult(n, life|aclVersion)
-		}
-		if len(w.consulted) > 0 {
-			return false
-		}
-	}
-	return true
-}
-
-// nextStat is the first Stat of a node after a gap, if that is of a node as old as the gap.
-func (w *witness) nextStat(n *node, g *gap) *zk.Stat {
-	i := n.sightingAfter(g.step)
-	if i == len(n.sightings) {
-		return nil
-	}
-	next := n.sightings[i]
-	if s := &w.steps[next.step]; next.stat == nil || next.stat.Czxid > g.zxid || s.zxid >= n.top.horizon || w.excused[int(s.ref)] {
-		return nil
-	}
-	return next.stat
-}
-
-func (n *node) sightingAfter(step int32) int {
-	return sort.Search(len(n.sightings), func(i int) bool { return n.sightings[i].step > step })
-}
-
-// rulesOut reports whether a later Stat shows that a node had no such change in a gap.
-func rulesOut(later *zk.Stat, event zk.EventType, g *gap) bool {
-	switch event {
-	case zk.NodeCreated, zk.NodeDeleted:
-		return later.Czxid < g.zxid
-	case zk.NodeDataChanged:
-		return later.Mzxid < g.zxid
-	case zk.NodeChildrenChanged:
-		return later.Pzxid < g.zxid
-	}
-	return false
 }
