@@ -48,7 +48,9 @@ type Spec struct {
 	// Needs lists the mechanisms that the run will use. A cluster that lacks one
 	// refuses to start, and takes no privilege for those that are not listed.
 	Needs []Mechanism
-	Seed  uint64
+	// Events lists those that triggers will wait for, so that a server that cannot show one is refused too.
+	Events []Event
+	Seed   uint64
 	// Monitor, if set, hears what happens to the nodes.
 	Monitor Monitor
 }

@@ -74,8 +74,15 @@ func (t *trial) execute(ctx context.Context) (*outcome, error) {
 
 func (t *trial) spec() cluster.Spec {
 	s := t.scenario
+	var events []cluster.Event
+	for _, step := range s.Script {
+		if step.When.Event != "" {
+			events = append(events, step.When.Event)
+		}
+	}
 	return cluster.Spec{
-		Nodes: s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
+		Events: events,
+		Nodes:  s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
 	}
 }
 

@@ -75,7 +75,12 @@ func TestABadServerIsRefusedWithoutAnEngine(t *testing.T) {
 		assert.ErrorContains(t, err, complaint, server)
 	}
 
-	_, err := docker.Start(t.Context(), cluster.Spec{Nodes: 1}, docker.Options{})
+	bare := writeFile(t, filepath.Join(dir, "bare.yaml"), "{name: bare, server: zabd, dataDir: /d, configFile: /c, logs: l, snapshots: s}")
+	_, err := docker.Start(t.Context(), cluster.Spec{Nodes: 1, Events: []cluster.Event{cluster.Serving}}, docker.Options{Server: bare})
+	assert.ErrorIs(t, err, cluster.ErrUnsupported)
+	assert.ErrorContains(t, err, "does not map that event")
+
+	_, err = docker.Start(t.Context(), cluster.Spec{Nodes: 1}, docker.Options{})
 	assert.ErrorContains(t, err, "no Docker engine answers")
 	assert.NotErrorIs(t, err, docker.ErrBadServer)
 }

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"net/netip"
+	"slices"
 	"strings"
 	"time"
 
@@ -29,6 +30,15 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 	server, err := resolveServer(opts.Server)
 	if err != nil {
 		return nil, err
+	}
+	for _, event := range spec.Events {
+		trigger, err := server.profile.Resolve(cluster.Trigger{Event: event})
+		if err != nil {
+			return nil, err
+		}
+		if trigger.FileAction == cluster.FileSynced {
+			spec.Needs = append(slices.Clip(spec.Needs), cluster.DiskControl)
+		}
 	}
 	e, err := start(ctx, spec, server, opts)
 	if errors.Is(err, errImageGone) {
