@@ -15,7 +15,7 @@ import (
 var bankKind = Kind{
 	Name:        "bank",
 	Description: "transfers between accounts by multi, with audits of the total",
-	Clients:     4, Rate: 25,
+	Clients:     4, Rate: 25, Needs: []zk.Op{zk.OpMulti},
 	Prepare: openAccounts,
 	New:     stateless(runBank),
 	Checks:  []checker.Check{noteCheck("bank", []checker.Rule{wrongTotal}, []string{"bank"}, "audits", judgeAudits)},

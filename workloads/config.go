@@ -13,7 +13,7 @@ import (
 var configKind = Kind{
 	Name:        "config",
 	Description: "publishers change one value, and subscribers follow it across reconnects and new sessions",
-	Clients:     5, Rate: 20,
+	Clients:     5, Rate: 20, Needs: recipesNeed,
 	Prepare: func(root string) []zk.Request {
 		return []zk.Request{client.CreateRequest(root+configNode, nil, client.CreateOptions{})}
 	},

@@ -15,7 +15,7 @@ import (
 var discoveryKind = Kind{
 	Name:        "discovery",
 	Description: "members register, change their data, leave and die, while others follow the directory",
-	Clients:     5, Rate: 20,
+	Clients:     5, Rate: 20, Needs: recipesNeed,
 	New: func(Setup) Workload { return new(discovery) },
 	Checks: []checker.Check{
 		noteCheck("discovery", []checker.Rule{missingMember, deadMember}, []string{"discovery"}, "final views", judgeViews),

@@ -44,6 +44,8 @@ type Kind struct {
 	ServerReaders bool
 	// Guarded says that the workload sets ACLs. Each must include AuditorACL.
 	Guarded bool
+	// Needs are the requests without which it cannot run on a server.
+	Needs []zk.Op
 	// Prepare, if set, returns the creates to make under the root before any client starts.
 	Prepare func(root string) []zk.Request
 	// New is called once for each use of the kind in a run.
@@ -79,6 +81,9 @@ type Setup struct {
 }
 
 func (s Setup) has(op zk.Op) bool { return !slices.Contains(s.Lacks, op) }
+
+// recipesNeed is what package recipes sends, beyond the requests that every server has.
+var recipesNeed = []zk.Op{zk.OpMulti, zk.OpCreate2, zk.OpGetChildren2}
 
 // stateless is the New of a workload whose clients share nothing.
 func stateless(run RunFunc) func(Setup) Workload { return func(Setup) Workload { return run } }

@@ -54,7 +54,7 @@ type contender func(ctx context.Context, w *Worker) (*recipes.Hold, error)
 
 func contest(name, description string, check checker.Check, acquire contender) Kind {
 	return Kind{
-		Name: name, Description: description, Clients: 4, Rate: 25, Checks: []checker.Check{check},
+		Name: name, Description: description, Clients: 4, Rate: 25, Needs: recipesNeed, Checks: []checker.Check{check},
 		Prepare: func(root string) []zk.Request {
 			return []zk.Request{client.CreateRequest(root+resourceNode, nil, client.CreateOptions{})}
 		},

@@ -56,7 +56,7 @@ func (r *register) Run(ctx context.Context, w *Worker) {
 func (c *registerClient) draw() []zk.Request {
 	roll := c.Rand.IntN(10)
 	switch {
-	case c.Reader && roll < 2, roll == 0:
+	case c.Reader && roll < 2, roll == 0, !c.has(zk.OpSync) && (c.Reader || roll < 3):
 		return []zk.Request{get(c.key)}
 	case c.Reader, roll < 3:
 		return []zk.Request{catchUp(c.key), get(c.key)}

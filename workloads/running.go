@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -83,6 +84,11 @@ func plan(env Env, specs []Spec) ([]*crew, error) {
 		}
 		if spec.Clients < 0 || spec.Rate < Unthrottled || spec.Ops < 0 {
 			return nil, fmt.Errorf("workload %s: its clients, rate and ops cannot be negative", spec.Kind)
+		}
+		for _, op := range kind.Needs {
+			if slices.Contains(env.Lacks, op) {
+				return nil, fmt.Errorf("workload %s needs %v, which this server lacks", spec.Kind, op)
+			}
 		}
 		spec.Clients, spec.Rate = cmp.Or(spec.Clients, kind.Clients), cmp.Or(spec.Rate, kind.Rate)
 		setup := Setup{Root: described.Root, Clients: spec.Clients, Tick: env.Tick, Claims: env.Claims, Lacks: env.Lacks}

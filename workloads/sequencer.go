@@ -11,7 +11,7 @@ import (
 var sequencerKind = Kind{
 	Name:        "sequencer",
 	Description: "unique, rising ids from sequential nodes",
-	Clients:     4, Rate: 20,
+	Clients:     4, Rate: 20, Needs: recipesNeed,
 	New:    stateless(runSequencer),
 	Checks: []checker.Check{noteCheck("sequencer", []checker.Rule{duplicateID, idOutOfOrder}, []string{"sequencer"}, "ids", judgeIDs)},
 }

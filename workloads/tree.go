@@ -14,6 +14,7 @@ var treeKind = Kind{
 	Name:        "tree",
 	Description: "random pipelined requests of every kind on shared paths, under several identities and ACLs",
 	Clients:     4, Rate: 40, Guarded: true,
+	Needs: []zk.Op{zk.OpMulti, zk.OpAuth, zk.OpGetACL, zk.OpSetACL},
 	New: func(s Setup) Workload {
 		return &tree{subtrees: rotation{prefix: s.Root + "/t", maxOps: 400, maxUndecided: 4}}
 	},

@@ -35,7 +35,7 @@ func (c *treeClient) draw() zk.Request {
 	switch roll := c.Rand.IntN(100); {
 	case roll < 40:
 		return c.read()
-	case roll < 50 && c.has(zk.OpMulti):
+	case roll < 50:
 		return c.transaction()
 	case roll < 58:
 		node := c.node(true)
