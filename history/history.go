@@ -50,6 +50,7 @@ const (
 	IndependentModes = "independent-watches" // watches of different modes on one path leave each other alone
 	ExistsNeedsRead  = "exists-needs-read"   // exists checks the READ permission
 	EventsCarryZxid  = "event-zxids"         // an event names its change's zxid
+	OrderedACLs      = "ordered-acls"        // a setACL binds the very next write, and not only those after the leader has applied it
 	SkipsACLs        = "skips-acls"          // skipACL is set, so nothing is refused for want of permission
 	SharedTree       = "shared-tree"         // unrecorded clients write outside the workloads' roots, so only those are judged
 )

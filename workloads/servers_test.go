@@ -2,6 +2,7 @@ package workloads_test
 
 import (
 	"context"
+	"os"
 	"testing"
 	"time"
 
@@ -61,12 +62,23 @@ func TestEveryWorkloadOnRealServersThroughAFailover(t *testing.T) {
 
 			// A loaded machine may leave a rule about timing undecided, but cannot break one.
 			report := runner.Judge(recorder.History())
-			require.Empty(t, report.Violations)
+			if len(report.Violations) > 0 {
+				t.Fatalf("%+v\nThe history is in %s", report.Violations, keep(t, recorder.History()))
+			}
 			t.Logf("%s: %+v", report.Verdict, report.Checks)
 		})
 	}
 }
 
+// keep saves a history that cannot be replayed.
+func keep(t *testing.T, h *history.History) string {
+	file, err := os.CreateTemp("", "history-*.jsonl")
+	require.NoError(t, err)
+	defer file.Close()
+	require.NoError(t, history.Write(file, h))
+	return file.Name()
+}
+
 var claimsOf = map[string][]string{
-	"zabd": {history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid},
+	"zabd": {history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs},
 }

@@ -37,7 +37,7 @@ func (c *treeClient) draw() zk.Request {
 		return c.read()
 	case roll < 50:
 		return c.transaction()
-	case roll < 58:
+	case roll < 58 && c.orderedACLs:
 		node := c.node(true)
 		return zk.Request{Op: zk.OpSetACL, Path: node, ACL: c.acl(), Version: c.version(c.seen[node].Aversion)}
 	case roll < 60:
