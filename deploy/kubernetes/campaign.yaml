@@ -27,7 +27,7 @@ spec:
       containers:
         - name: shard
           # Make it with `zabotage image`, and push it to where your cluster can pull it.
-          image: zabotage:latest
+          image: zabotage:local
           args:
             - campaign
             - swarm

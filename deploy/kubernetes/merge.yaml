@@ -12,7 +12,7 @@ spec:
       securityContext: {runAsNonRoot: true, runAsUser: 1000, fsGroup: 1000}
       containers:
         - name: merge
-          image: zabotage:latest
+          image: zabotage:local
           args: [merge, /data/shards, --max-unknown=1, --out=/data/merged]
           securityContext:
             allowPrivilegeEscalation: false
