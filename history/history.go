@@ -51,6 +51,7 @@ const (
 	ExistsNeedsRead  = "exists-needs-read"   // exists checks the READ permission
 	EventsCarryZxid  = "event-zxids"         // an event names its change's zxid
 	OrderedACLs      = "ordered-acls"        // a setACL binds the very next write, and not only those after the leader has applied it
+	ExactReaping     = "exact-reaping"       // reaping a container or a TTL node spares a node that has just replaced it
 	SkipsACLs        = "skips-acls"          // skipACL is set, so nothing is refused for want of permission
 	SharedTree       = "shared-tree"         // unrecorded clients write outside the workloads' roots, so only those are judged
 )

@@ -80,5 +80,5 @@ func keep(t *testing.T, h *history.History) string {
 }
 
 var claimsOf = map[string][]string{
-	"zabd": {history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs},
+	"zabd": {history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping},
 }

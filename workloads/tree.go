@@ -35,14 +35,18 @@ type treeClient struct {
 	// seen is the last Stat of each node that the client believes to exist. It guides the choice of requests.
 	seen map[string]zk.Stat
 	// numbered is the sequential nodes that the client made in the current subtree.
-	numbered           []string
-	noTTL, orderedACLs bool
+	numbered []string
+	// promoted is the session that has gained an identity.
+	promoted *client.Client
+
+	noTTL, orderedACLs, exactReaping bool
 }
 
 func (t *tree) Run(ctx context.Context, w *Worker) {
 	w.Options.Auth = identities[w.Index%len(identities)]
 	c := &treeClient{Worker: w, watcher: client.NewWatcher(func(zk.Event) {}), seen: map[string]zk.Stat{}}
 	c.orderedACLs = slices.Contains(w.Claims, history.OrderedACLs)
+	c.exactReaping = slices.Contains(w.Claims, history.ExactReaping)
 	for w.Next(ctx) {
 		subtree, ok := t.subtrees.current()
 		if !ok {
@@ -52,8 +56,8 @@ func (t *tree) Run(ctx context.Context, w *Worker) {
 			continue
 		}
 		c.enter(subtree)
-		if !c.orderedACLs && w.oneIn(20) {
-			c.reguard(ctx)
+		if w.oneIn(8) {
+			c.aside(ctx)
 			continue
 		}
 		requests := make([]zk.Request, 1+w.Rand.IntN(maxPipeline))
@@ -76,15 +80,6 @@ func (c *treeClient) enter(current string) {
 	if c.oneIn(10) {
 		c.subtree = pick(c.Worker, c.visited)
 	}
-}
-
-// reguard changes the ACL of a new node, which from then on is only read. Not even the reply to a
-// setACL makes it safe to write: Apache's leader may not have applied what a follower acknowledged.
-func (c *treeClient) reguard(ctx context.Context) {
-	create := c.create("", zk.Persistent)
-	node := c.subtree + "/guarded" + string(create.Data)
-	create.Path = node
-	c.pipeline(ctx, create, zk.Request{Op: zk.OpSetACL, Path: node, ACL: c.acl(), Version: zk.AnyVersion}, get(node))
 }
 
 // send pipelines the requests, with a watch on some of the reads.

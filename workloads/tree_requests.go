@@ -124,7 +124,7 @@ var treeModes = slices.Concat(slices.Repeat([]zk.CreateMode{zk.Persistent}, 7), 
 func (c *treeClient) creation(node string, inMulti bool) zk.Request {
 	opts := client.CreateOptions{Mode: pick(c.Worker, treeModes), ACL: c.acl(), TTL: time.Millisecond + c.upTo(10*c.Tick)}
 	r := client.CreateRequest(node, c.Payload(), opts)
-	if r.Op != zk.OpCreate2 && (!c.has(r.Op) || (r.Op == zk.OpCreateTTL && (c.noTTL || inMulti))) {
+	if r.Op != zk.OpCreate2 && (!c.exactReaping || !c.offers(r.Op) || (r.Op == zk.OpCreateTTL && inMulti)) {
 		r = client.CreateRequest(node, r.Data, client.CreateOptions{ACL: opts.ACL})
 	}
 	if r.Op == zk.OpCreate2 && c.oneIn(5) {
@@ -132,6 +132,8 @@ func (c *treeClient) creation(node string, inMulti bool) zk.Request {
 	}
 	return c.supported(r)
 }
+
+func (c *treeClient) offers(op zk.Op) bool { return c.has(op) && (op != zk.OpCreateTTL || !c.noTTL) }
 
 // transaction draws a multi. Random steps rarely pass together, so some build on each other.
 func (c *treeClient) transaction() zk.Request {

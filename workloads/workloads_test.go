@@ -54,6 +54,8 @@ func TestEveryWorkloadIsValidUnderFaults(t *testing.T) {
 type calm struct {
 	specs []workloads.Spec
 	lacks []zk.Op
+	// modest drops the claims that zabd makes beyond every server's.
+	modest bool
 	// abort ends the run with Abort, not Finish.
 	abort bool
 }
@@ -70,6 +72,9 @@ func (r calm) try(t *testing.T) (h *history.History, failure error) {
 	c, err := sim.New(cluster.Spec{Nodes: calmNodes, Seed: 1, Config: config}, sim.Options{Limit: time.Minute})
 	require.NoError(t, err)
 	s, claims := c.Scheduler(), c.Server().Claims
+	if r.modest {
+		claims = []string{history.ExistsNeedsRead}
+	}
 	recorder := history.NewRecorder(history.Options{Now: s.Now, Keep: true, Header: history.Header{
 		Simulated: true, Nodes: calmNodes, Tick: tick, Claims: claims, Workloads: workloads.Describe(r.specs),
 	}})
@@ -209,6 +214,25 @@ func TestWorkloadsReachWhatTheyAreFor(t *testing.T) {
 	} {
 		require.True(t, reached[want], want)
 	}
+}
+
+func TestRacesThatApacheLosesNeedAClaim(t *testing.T) {
+	h := calm{specs: []workloads.Spec{{Kind: "tree", Rate: 150}}, modest: true}.run(t)
+	requireValid(t, h)
+	guarded, reapable := map[string]bool{}, map[string]bool{}
+	for _, op := range h.Ops {
+		for _, r := range append([]zk.Request{op.Request}, op.Request.Ops...) {
+			require.False(t, r.Op.IsWrite() && guarded[r.Path], "%v", &op)
+			require.False(t, r.Op.IsCreate() && reapable[r.Path], "%v", &op)
+			if r.Op == zk.OpSetACL {
+				guarded[r.Path] = true
+			} else if r.Op == zk.OpCreateContainer || r.Op == zk.OpCreateTTL {
+				reapable[r.Path] = true
+			}
+		}
+	}
+	require.NotEmpty(t, guarded)
+	require.NotEmpty(t, reapable)
 }
 
 func TestWhatAServerLacksIsNotSent(t *testing.T) {

@@ -153,7 +153,7 @@ func (p *Profile) validate() error {
 	_, err := regexp.Compile(p.IgnoreLog)
 	check(err == nil, "ignoreLog: %v", err)
 
-	known := []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs}
+	known := []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping}
 	for _, claim := range slices.Concat(p.Claims, slices.Sorted(maps.Keys(p.ClaimsSince))) {
 		check(slices.Contains(known, claim), "there is no claim %q, only %v", claim, known)
 		since, dated := p.ClaimsSince[claim]
