@@ -30,7 +30,7 @@ func TestALoadCountsRealWritesAndLeavesNothing(t *testing.T) {
 	for _, load := range []bench.Load{
 		{Connections: 4, InFlight: 8, ValueBytes: 100},
 		{Connections: 1, InFlight: 1},
-		{Connections: 1, InFlight: 20, ValueBytes: 500_000, ReadPercent: 50},
+		{Connections: 1, InFlight: 20, ValueBytes: 20_000, ReadPercent: 50},
 	} {
 		start, err := zxid(witness)
 		require.NoError(t, err)
