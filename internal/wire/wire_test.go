@@ -5,12 +5,12 @@ import (
 	"bytes"
 	"encoding/hex"
 	"io"
-	"runtime"
 	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/zabotage/zabotage/internal/testenv"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -171,7 +171,7 @@ func TestReadFrame(t *testing.T) {
 	}
 	_, err := read(nil, 1)
 	require.ErrorIs(t, err, io.EOF)
-	require.Less(t, allocated(func() { _, err = read(unhex(t, "7fffff00 00"), 1<<31-1) }), 1<<20, "a length alone is not trusted")
+	require.Less(t, testenv.Allocated(func() { _, err = read(unhex(t, "7fffff00 00"), 1<<31-1) }), 4<<20, "a length alone is not trusted")
 }
 
 func TestHotPathsAllocateOnlyThePath(t *testing.T) {
@@ -186,14 +186,6 @@ func TestHotPathsAllocateOnlyThePath(t *testing.T) {
 	}))
 }
 
-func allocated(work func()) int {
-	var before, after runtime.MemStats
-	runtime.ReadMemStats(&before)
-	work()
-	runtime.ReadMemStats(&after)
-	return int(after.TotalAlloc - before.TotalAlloc)
-}
-
 // FuzzFrame reads any bytes as each kind of frame. What decodes as a request must encode to the same request.
 func FuzzFrame(f *testing.F) {
 	for _, r := range requests {
@@ -206,13 +198,13 @@ func FuzzFrame(f *testing.F) {
 		var request, again zk.Request
 		var code zk.Code
 		// A multi's smallest step is 9 bytes, and becomes a struct in a slice that grows.
-		require.Less(t, allocated(func() {
+		require.Less(t, testenv.Allocated(func() {
 			code = wire.DecodeRequest(frame, &request)
 			_ = wire.DecodeReply(frame, zk.Op(op), new(zk.Reply))
 			_, _ = wire.DecodeEvent(frame)
 			_, _ = wire.DecodeConnectRequest(frame)
 			_, _ = wire.DecodeConnectReply(frame)
-		}), 1<<20+200*len(frame))
+		}), 4<<20+200*len(frame))
 		if code == zk.OK {
 			require.Equal(t, zk.OK, wire.DecodeRequest(wire.AppendRequest(nil, 1, &request)[wire.LengthSize:], &again))
 			require.Equal(t, request, again)

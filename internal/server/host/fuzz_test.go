@@ -4,7 +4,6 @@ import (
 	"log/slog"
 	"math/rand/v2"
 	"net/netip"
-	"runtime"
 	"slices"
 	"testing"
 
@@ -13,6 +12,7 @@ import (
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/rawclient"
 	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/testenv"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -87,21 +87,19 @@ func FuzzClientStream(f *testing.F) {
 	f.Add(stream, uint8(255))
 
 	f.Fuzz(func(t *testing.T, stream []byte, readSize uint8) {
-		var before, after runtime.MemStats
-		runtime.ReadMemStats(&before)
 		fs := memfs.New()
 		first := bootLone(t, fs)
 		first.node.ClientConnected(1, netip.MustParseAddrPort("127.0.0.1:1"))
 		first.node.ClientFrame(1, wire.AppendConnectRequest(nil, rawclient.NewSession(0))[wire.LengthSize:])
 		first.settle()
-		for _, frames := range cutFrames(stream, int(readSize)+1) {
-			for _, frame := range frames {
-				first.node.ClientFrame(1, frame)
+		require.Less(t, testenv.Allocated(func() {
+			for _, frames := range cutFrames(stream, int(readSize)+1) {
+				for _, frame := range frames {
+					first.node.ClientFrame(1, frame)
+				}
+				first.settle()
 			}
-			first.settle()
-		}
-		runtime.ReadMemStats(&after)
-		require.Less(t, int(after.TotalAlloc-before.TotalAlloc), 8<<20+2000*len(stream))
+		}), 8<<20+2000*len(stream))
 
 		fs.LosePower(memfs.Drop, 0)
 		second := bootLone(t, fs)
