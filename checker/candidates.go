@@ -18,6 +18,14 @@ type candidate struct {
 	reaps   *node
 	// It can only be in a gap whose zxid is in [from, to).
 	from, to zk.Zxid
+	// forgotten is a session timeout after its client last waited for it.
+	forgotten time.Duration
+}
+
+// unlikely reports whether a candidate is too old to be worth trying first.
+// Those that never happened stay possible for ever, and pile up in a long run.
+func (c *candidate) unlikely(g *gap) bool {
+	return c.session != nil && g.from > c.forgotten && (!c.endsSession() || len(c.session.live) == 0)
 }
 
 func (c *candidate) fits(g *gap) bool { return g.zxid >= c.from && g.zxid < c.to }
@@ -88,6 +96,9 @@ type sessionLog struct {
 	known               map[place]bool
 	// lastWrite is the zxid of its last successful write, and closed that of its close.
 	lastWrite, closed zk.Zxid
+	// resumed is the first zxid at which it can have ended, given the handshakes that were granted.
+	resumed   zk.Zxid
+	forgotten time.Duration
 }
 
 // findCandidates lists what may have happened unseen, and bounds where.
@@ -101,6 +112,8 @@ func (w *witness) findCandidates() {
 			inOrder = append(inOrder, logs[s])
 		}
 		connLogs[i] = logs[s]
+		logs[s].resumed = max(logs[s].resumed, w.aliveBefore(i))
+		logs[s].forgotten = max(logs[s].forgotten, w.forgotten(i))
 	}
 	for i := range w.Ops {
 		op := &w.Ops[i]
@@ -108,6 +121,7 @@ func (w *witness) findCandidates() {
 		switch {
 		case op.Outcome == history.Unknown && op.Request.Op.IsWrite():
 			c := &candidate{op: op, session: log.session, from: max(connFloors[op.Conn]+1, w.firstGapAfter(op.Call)), to: log.closed}
+			c.forgotten = w.forgotten(op.Conn)
 			log.unanswered, log.pending = append(log.unanswered, c), append(log.pending, c)
 			w.registerWrite(c, log)
 		case ordered(op):
@@ -120,6 +134,27 @@ func (w *witness) findCandidates() {
 		log.narrow(pins)
 		w.registerEnds(log)
 	}
+}
+
+func (w *witness) forgotten(conn int) time.Duration {
+	c := &w.Conns[conn]
+	last := max(c.Opened, c.Closed)
+	if ops := w.conns[conn].ops; len(ops) > 0 {
+		last = max(last, w.Ops[ops[len(ops)-1]].Call)
+	}
+	return last + c.Timeout
+}
+
+// aliveBefore is a zxid before which a connection's session had not ended, or its
+// handshake would have been refused. A deposed leader may not know of an end, so
+// this goes no further than the states that the connection was shown.
+func (w *witness) aliveBefore(conn int) zk.Zxid {
+	for _, i := range slices.Backward(w.conns[conn].ops) {
+		if op := &w.Ops[i]; ordered(op) || namesState(op) && isRead(op.Request.Op) {
+			return min(w.firstGapAfter(w.Conns[conn].Dialled), op.Reply.Zxid+1)
+		}
+	}
+	return 0
 }
 
 // pins finds the unanswered writes whose data a read has shown, and so whose zxid is known.
@@ -255,13 +290,13 @@ func (w *witness) registerEnds(log *sessionLog) {
 		return
 	}
 	s := log.session
-	from := max(log.lastWrite+1, w.firstGapAfter(w.safeUntil[s.id]))
-	enders := slices.Concat(log.enders, []*candidate{{session: s, from: from, to: endOfTime}})
+	from := w.firstGapAfter(w.safeUntil[s.id])
+	enders := slices.Concat(log.enders, []*candidate{{session: s, from: from, to: endOfTime, forgotten: log.forgotten}})
 	if log.closed != endOfTime {
 		enders = nil // an earlier end would have cut the connection that the close was answered on
 	}
 	for _, c := range enders {
-		c.from = max(c.from, log.lastWrite+1)
+		c.from = max(c.from, log.lastWrite+1, log.resumed)
 		s.writers = append(s.writers, writer{c, holdings | progress, 0, ""})
 		for _, p := range log.owns {
 			p.register(c, zk.NodeDeleted)
@@ -286,7 +321,10 @@ func (w *witness) registerEnds(log *sessionLog) {
 
 func (w *witness) deletesFrom(op *history.Op, log *sessionLog) (found bool) {
 	eachPart(op, func(r *zk.Request, _ *zk.Reply) {
-		if n := w.node(r.Path); r.Op == zk.OpDelete && n.parent != nil {
+		if r.Op != zk.OpDelete {
+			return
+		}
+		if n := w.node(r.Path); n.parent != nil {
 			prefix := n.path[:max(len(n.path)-sequenceDigits, 0)]
 			found = found || log.known[place{node: n}] || log.known[place{n.parent, prefix}]
 		}

@@ -52,7 +52,7 @@ func Judge(h *history.History, opts Options) Report {
 		j.addBuiltIn(linearizabilityCheck, replay)
 		j.addBuiltIn(linearizabilityCheck, guard(w.checkOrder))
 		proved := len(j.violations) == 0 && w.undecided == ""
-		j.addBuiltIn(linearizabilityCheck, guard(func() Finding { return w.secondOpinion(proved) }))
+		j.addBuiltIn(linearizabilityCheck, guard(func() Finding { return w.secondOpinion(proved, j.report.Operations) }))
 		j.addBuiltIn(durabilityCheck, guard(func() Finding { return w.checkDurability(proved, &j.report.Writes) }))
 		j.addBuiltIn(watchesCheck, guard(w.checkWatches))
 		j.addBuiltIn(readsCheck, guard(w.checkConnections))

@@ -127,7 +127,7 @@ func swappedBehindItsBack(data string) *history.History {
 func TestARejectionThatTheReplayDoesNotShareFailsTheRun(t *testing.T) {
 	w := newWitness(newIndex(swappedBehindItsBack("1")))
 	var rules []string
-	for _, v := range w.secondOpinion(true).Violations {
+	for _, v := range w.secondOpinion(true, Operations{}).Violations {
 		rules = append(rules, v.Rule)
 	}
 	assert.Equal(t, []string{notLinearizable, checkersDisagree}, rules)

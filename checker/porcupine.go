@@ -77,13 +77,13 @@ func (k *key) operations() []porcupine.Operation {
 }
 
 // secondOpinion judges each key without zxids, by Porcupine and by the exact check. proved says that the replay found no fault.
-func (w *witness) secondOpinion(proved bool) Finding {
+func (w *witness) secondOpinion(proved bool, total Operations) Finding {
 	var found findings
-	all, searched, exactly := 0, 0, 0
+	searched, exactly := 0, 0
 	for _, k := range w.keys() {
 		plain, sources, _ := k.plain()
 		exact := register.Exact(plain, 0)
-		if all += len(k.accesses); exact.Decided {
+		if exact.Decided {
 			exactly += len(plain)
 		}
 		var search register.Result
@@ -119,11 +119,8 @@ func (w *witness) secondOpinion(proved bool) Finding {
 				"%s accepts operations on %s that another check rejects. One of the two is wrong, so keep this history.", other, k.path), proof...))
 		}
 	}
-	f := Finding{Violations: found.list}
-	if all > 0 {
-		f.Covered = fmt.Sprintf("of %s on single registers, Porcupine checked %s and the exact check %s", plural(all, "operation"), number(searched), number(exactly))
-	}
-	return f
+	return Finding{Violations: found.list, Covered: fmt.Sprintf("of %s, Porcupine checked %s again and the exact check %s",
+		plural(total.OK+total.Failed+total.Unknown, "operation"), number(searched), number(exactly))}
 }
 
 // search is undecided for a key that is beyond Porcupine's limits.

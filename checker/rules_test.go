@@ -391,6 +391,14 @@ var sessionTwists = []twist{
 		b.do(exists("/a/f"))
 		b.do(exists("/a/e"))
 	}},
+	{ephemeralVanished, "before its session is resumed", nil, func(a, b *actor, broken bool) {
+		a.do(create("/a/e", "1", zk.Ephemeral))
+		a.now += 20 * testTick
+		a.expire()
+		if b.do(exists("/a/e")); broken {
+			a.resume(2).do(get("/a"))
+		}
+	}},
 	{earlyExpiry, "in spite of pings", nil, func(a, _ *actor, broken bool) {
 		if keepInTouch(a); !broken {
 			a.now += 10 * testTick

@@ -379,8 +379,11 @@ func (t *watcher) possible(n *node, e *history.Event, g *gap) (found bool) {
 func (w *witness) inDoubt(n *node, after, through zk.Zxid) (found bool) {
 	n.eachWriter(func(wr *writer) {
 		from := max(after+1, wr.from)
+		if found || from > through || from >= wr.to {
+			return
+		}
 		i := sort.Search(len(w.gaps), func(i int) bool { return w.gaps[i].end > from })
-		found = found || i < len(w.gaps) && w.gaps[i].zxid <= through && w.gaps[i].zxid < wr.to
+		found = i < len(w.gaps) && w.gaps[i].zxid <= through && w.gaps[i].zxid < wr.to
 	})
 	return found
 }

@@ -40,6 +40,9 @@ type witness struct {
 	// deepest is the furthest mismatch yet, and deepestWork the work done when it was first met.
 	deepest           *mismatch
 	work, deepestWork int
+	// The search passes over unlikely candidates unless it is thorough, which it
+	// becomes before it gives up on a mismatch, and until it is past that.
+	thorough bool
 
 	// excused ops have been reported, and are left out so that the replay can go on.
 	excused   map[int]bool
@@ -47,25 +50,6 @@ type witness struct {
 	found     findings
 	// undecided says where the search ran out of budget.
 	undecided string
-}
-
-// choice is a state within a gap, from which more than one way on has been tried.
-type choice struct {
-	gap  *gap
-	mark int // the length of the trail in that state
-	// base is why applying nothing more fails, and failed why applying each candidate does.
-	base    conflict
-	failed  map[*candidate]conflict
-	current *candidate
-	// naming is what the effects of current depend on.
-	naming conflict
-}
-
-// deadEnds are values of the same cells from which one gap is known to lead nowhere.
-type deadEnds struct {
-	cells  conflict
-	shape  uint64
-	values map[uint64]bool
 }
 
 // The search is budgeted in steps, so that a busy machine cannot change a verdict.
@@ -103,21 +87,32 @@ func (w *witness) search() {
 	for at := 0; at < len(w.steps); {
 		mark := len(w.trail)
 		blame, ok := w.run(at)
-		switch {
-		case ok:
+		if ok {
 			at++
-			continue
-		case w.work-w.deepestWork > workPerMismatch+workPerMismatchAndStep*len(w.steps),
-			w.work > workInAll+workInAllPerStep*len(w.steps):
-			w.undoTo(mark)
-			w.giveUp()
+			w.thorough = w.thorough && at <= w.deepest.step
 			continue
 		}
 		w.undoTo(mark)
-		if at, ok = w.backtrack(at, blame); !ok {
+		spent := w.overBudget()
+		if !spent {
+			if at, ok = w.backtrack(at, blame); ok {
+				continue
+			}
+		}
+		switch {
+		case !w.thorough && w.deepest != nil:
+			w.thorough, w.deadEnds, w.deepestWork = true, nil, w.work
+		case spent:
+			w.giveUp()
+		default:
 			w.report()
 		}
 	}
+}
+
+func (w *witness) overBudget() bool {
+	return w.work-w.deepestWork > workPerMismatch+workPerMismatchAndStep*len(w.steps) ||
+		w.work > workInAll+workInAllPerStep*len(w.steps)
 }
 
 // run replays one step, applying nothing in a gap.
@@ -180,176 +175,6 @@ func (w *witness) abandon(n *node, from zk.Zxid) {
 	}
 }
 
-// backtrack goes back from a step that failed to the last gap with something
-// new to try, and tries it. It returns the step to go on from, and false if there was no such gap.
-func (w *witness) backtrack(failed int, k conflict) (int, bool) {
-	k = dropFixed(k, w.steps[failed].zxid+1)
-	for at := failed - 1; at >= 0; at-- {
-		if len(k) == 0 {
-			return at + 1, false
-		}
-		w.work++
-		switch s := &w.steps[at]; s.kind {
-		case opStep:
-			if !w.skips(s) {
-				k = w.regress(k, s)
-			}
-			mark := len(w.trail)
-			for mark > 0 && w.trail[mark-1].step == int32(at) {
-				mark--
-			}
-			w.undoTo(mark)
-		case gapStep:
-			var ok bool
-			if k, ok = w.rechoose(&w.gaps[s.ref], k); ok {
-				return at + 1, true
-			}
-			k = dropFixed(k, s.zxid)
-		}
-	}
-	return 0, false
-}
-
-// rechoose changes what is applied in a gap, after what followed has failed.
-// If every way is spent, it empties the gap and says why.
-func (w *witness) rechoose(g *gap, k conflict) (conflict, bool) {
-	if !g.single || !w.choosingIn(g) {
-		c := &choice{gap: g, mark: len(w.trail), base: k}
-		var ok bool
-		if k, ok = w.advance(c); ok {
-			return nil, true
-		}
-	}
-	for w.choosingIn(g) {
-		c := w.choices[len(w.choices)-1]
-		w.choices = w.choices[:len(w.choices)-1]
-		if innocent := w.retract(c, k); innocent {
-			if !g.single {
-				continue // the state before it is a dead end for the same reason
-			}
-			c.base = k
-		}
-		var ok bool
-		if k, ok = w.advance(c); ok {
-			return nil, true
-		}
-	}
-	return k, false
-}
-
-func (w *witness) choosingIn(g *gap) bool {
-	return len(w.choices) > 0 && w.choices[len(w.choices)-1].gap == g
-}
-
-// retract undoes a choice's candidate, and reports whether that left the cells to blame as they were.
-func (w *witness) retract(c *choice, k conflict) (innocent bool) {
-	after := k.values()
-	w.undoTo(c.mark)
-	reason := slices.Clone(k)
-	if s := c.current.session; s != nil {
-		for i := range reason {
-			if reason[i].node == &s.node {
-				reason[i].aspect &^= progress // the candidate set it, whatever it was before
-			}
-		}
-	}
-	reason.merge(c.naming)
-	c.failed[c.current] = reason
-	return k.values() == after
-}
-
-// advance applies the next candidate that could mend a choice's failures. If none is left, it returns their joint reason.
-func (w *witness) advance(c *choice) (conflict, bool) {
-	for {
-		k, next := w.untried(c)
-		if next == nil {
-			if c.failed != nil {
-				w.noteDeadEnd(c.gap.step, k)
-			}
-			return k, false
-		}
-		if c.failed == nil {
-			c.failed = map[*candidate]conflict{}
-		}
-		applied, blame := w.attempt(next, c.gap)
-		if !applied {
-			c.failed[next] = blame
-			continue
-		}
-		c.current, c.naming = next, blame
-		if known, dead := w.deadEnd(c.gap.step); dead && !c.gap.single {
-			w.retract(c, known)
-			continue
-		}
-		w.choices = append(w.choices, c)
-		return nil, true
-	}
-}
-
-// untried joins the reasons why a choice has failed so far. It also returns the
-// most promising candidate that could change one of those cells, if any is yet to be tried.
-func (w *witness) untried(c *choice) (k conflict, next *candidate) {
-	k = slices.Clone(c.base)
-	var merged []*candidate
-	for grew := true; grew && next == nil; {
-		grew = false
-		for i := 0; i < len(k); i++ {
-			blamed := k[i]
-			blamed.node.eachWriter(func(wr *writer) {
-				// Moving a session on can only rule more of its writes out.
-				if wr.aspects&blamed.aspect&^progress == 0 || !wr.fits(c.gap) {
-					return
-				}
-				w.work++
-				if wr.aspects == wholeNode && wr.endsSession() && blamed.node.owner != wr.session {
-					grew = grew || k[i].aspect&life == 0
-					k[i].aspect |= life // it is for this that the session's end would leave the node alone
-					return
-				}
-				if reason, tried := c.failed[wr.candidate]; !tried {
-					if next == nil || likelier(wr.candidate, next) {
-						next = wr.candidate
-					}
-				} else if !slices.Contains(merged, wr.candidate) {
-					merged, grew = append(merged, wr.candidate), true
-					k.merge(reason)
-				}
-			})
-		}
-	}
-	return k, next
-}
-
-// likelier orders candidates as they most often commit: writes as they were sent, then expiries and reapings.
-func likelier(a, b *candidate) bool {
-	if a.op != nil && b.op != nil {
-		return a.op.ID < b.op.ID
-	}
-	return a.op != nil
-}
-
-func (w *witness) noteDeadEnd(at int32, k conflict) {
-	if w.deadEnds == nil {
-		w.deadEnds = map[int32][]*deadEnds{}
-	}
-	shape := k.shape()
-	i := slices.IndexFunc(w.deadEnds[at], func(d *deadEnds) bool { return d.shape == shape })
-	if i < 0 {
-		i = len(w.deadEnds[at])
-		w.deadEnds[at] = append(w.deadEnds[at], &deadEnds{slices.Clone(k), shape, map[uint64]bool{}})
-	}
-	w.deadEnds[at][i].values[k.values()] = true
-}
-
-func (w *witness) deadEnd(at int32) (conflict, bool) {
-	for _, d := range w.deadEnds[at] {
-		if w.work++; d.values[d.cells.values()] {
-			return slices.Clone(d.cells), true
-		}
-	}
-	return nil, false
-}
-
 // report records the mismatch that nothing could mend, and arranges for the replay to get past it.
 func (w *witness) report() {
 	m := w.forget()
@@ -383,6 +208,6 @@ func (w *witness) abandonAt(m *mismatch) {
 // forget drops what the search has learnt, which held only while the deepest mismatch was to be mended.
 func (w *witness) forget() *mismatch {
 	m := w.deepest
-	w.deepest, w.deadEnds, w.deepestWork = nil, nil, w.work
+	w.deepest, w.deadEnds, w.deepestWork, w.thorough = nil, nil, w.work, false
 	return m
 }
