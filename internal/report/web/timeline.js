@@ -74,7 +74,20 @@ function startTimeline(run) {
   // The most telling moment is chosen at first: the violation, or else the fault that hurt most.
   const worst = [...run.faults].sort((a, b) => b.writesDown - a.writesDown)[0];
   view.cursor = (run.violations[0] || worst || { at: 0 }).at;
-  draw();
+  showActivity(run, view);
+}
+
+/**
+ * Leaves out of the first view the time that went on starting and removing containers.
+ * @param {Timeline} run
+ * @param {View} view
+ */
+function showActivity(run, view) {
+  const marks = run.clients.flatMap(({ marks }) => [...marks.slice(0, 1), ...marks.slice(-1)]);
+  const times = [...marks, ...run.violations, ...run.faults].map(({ at }) => at).sort((a, b) => a - b);
+  const [first, last] = times.length > 1 ? [times[0], times[times.length - 1]] : [0, run.end];
+  const margin = (last - first) / 50;
+  view.show(first - margin, last + margin);
 }
 
 loadTimeline().then(startTimeline);
