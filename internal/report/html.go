@@ -63,7 +63,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"percent":         percent,
 		"printable":       func(text string) string { return Printable(clip(text, maxPageText)) },
 		"reportLink":      reportLink,
-		"restLines":       func(text string) string { return strings.Join(printableLines(clip(text, maxDetailsText))[1:], "\n") },
+		"restLines":       func(text string) []string { return printableLines(clip(text, maxDetailsText))[1:] },
 		"share":           func(part, whole int) int { return percent(float64(part), float64(whole)) },
 		"span":            span,
 		"symbol":          symbol,

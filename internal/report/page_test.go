@@ -169,6 +169,7 @@ func porcupineView(t *testing.T, browser chromium) {
 	page := openRun(t, browser, s)
 	assert.Equal(t, "Porcupine’s view of /register/k0", page.text(".porcupine h2"))
 
+	page.do(chromedp.ScrollIntoView(chromedp.CSS("iframe")))
 	frames, err := chromedp.Run(page.ctx, chromedp.Nodes(chromedp.CSS("iframe")))
 	require.NoError(t, err)
 	box, err := chromedp.Run(page.ctx, chromedp.TextContent(chromedp.CSS("#canvas .history-text"), chromedp.FromNode(frames[0])))

@@ -18,7 +18,7 @@ const (
 	maxPageViolations = 30
 	maxConsequences   = 20
 	// maxKeyViewBytes is for all of Porcupine's views together.
-	maxKeyViewBytes = 1 << 20
+	maxKeyViewBytes = 768 << 10
 	maxKeyViews     = 3
 	maxKeysTried    = 8
 )
@@ -69,7 +69,7 @@ func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation
 		tried[v.Path] = true
 		var view strings.Builder
 		switch {
-		case checker.Visualize(&view, h, v) != nil:
+		case writeKeyView(&view, h, v) != nil:
 			// Taken alone, the operations on this path show nothing wrong.
 		case len(p.KeyViews) == maxKeyViews || view.Len() > room:
 			leftOut++
@@ -81,6 +81,14 @@ func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation
 	if leftOut > 0 {
 		p.Thinned = append(p.Thinned, "Porcupine’s view is left out for "+count(leftOut, "key")+".")
 	}
+}
+
+func writeKeyView(w io.Writer, h *history.History, v checker.Violation) error {
+	var page strings.Builder
+	if err := checker.Visualize(&page, h, v); err != nil {
+		return err
+	}
+	return renderPage(w, "porcupine.html", page.String())
 }
 
 func runFrame(r *result.Run) frame {

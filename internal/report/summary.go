@@ -74,9 +74,12 @@ func (s *sheet) violation(e explanation) {
 	s.WriteString("\n")
 	title := Printable(tally(e.Violation))
 	s.hang("  "+s.paint(bold, title)+"  ", len([]rune(title))+4, joinNonEmpty(". ", "at "+moment(e.At.Seconds()), e.Promise))
-	// The first line of the message is the headline. The rest is a stack or a server's last words.
+	// The first line of the message is the headline. The rest is a sentence, or lines such as a stack.
 	rest := printableLines(e.Message)[1:]
-	if len(rest) > maxMessageLines {
+	if len(rest) == 1 {
+		s.hang("  ", 2, rest[0])
+		rest = nil
+	} else if len(rest) > maxMessageLines {
 		rest = append(rest[:maxMessageLines], "…")
 	}
 	for _, line := range append(rest, e.evidenceLines()...) {

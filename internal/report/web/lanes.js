@@ -94,7 +94,8 @@ function faultBand(run) {
         for (const fault of lane.filter((fault) => pen.view.shows(fault.at, fault.until))) {
           const [x, width] = pen.extent(fault, 3);
           drawFault(pen, fault.tookEffect, x, top + 2, width, LANE - 4);
-          pen.text("text", [fault.text, fault.nodes.join(", "), fault.nodes.join(",")], x + 5, top + LANE / 2, { room: width - 7 });
+          const nodes = fault.nodes.length === run.roles.length ? ["all"] : [fault.nodes.join(", "), fault.nodes.join(",")];
+          pen.text("text", [fault.text, ...nodes], x + 5, top + LANE / 2, { room: width - 7 });
         }
       }
     },
