@@ -102,7 +102,7 @@ func (d *swarm) drawSpeeds() {
 		Retransmit:  d.millis(5, 100),
 		Turn:        micros(10, 2000),
 		Splits:      oneOf(d, 0, 0, 10, 40),
-		ReflexSteps: oneOf(d, 0, 2, 5, 12),
+		ReflexSteps: oneOf(d, 0, 0, 2, 5, 12, 40),
 	}
 	if latency+fsync < swarmTick/10 {
 		d.Sim.Spikes = oneOf(d, 0, 2, 10)

@@ -17,8 +17,15 @@ const swarmCalm = 10 * swarmTick
 func (d *swarm) drawFaults() {
 	d.Duration = time.Duration(d.between(45, 75)) * swarmTick
 	streams, leastGap := d.between(2, 5), 400
-	if d.voters() > 2 && d.percent(45) {
+	switch roll := d.rng.IntN(100); {
+	case d.voters() > 2 && roll < 50:
 		d.shiftQuorums()
+		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800
+	case d.voters() > 2 && roll < 62:
+		d.deposeLeaders()
+		streams, leastGap = d.between(0, 2), 800
+	case d.Nodes > 2 && roll < 74:
+		d.troubleReturns()
 		streams, leastGap = d.between(0, 2), 800
 	}
 	for range streams {
@@ -142,54 +149,6 @@ func (d *swarm) trigger() nemesis.Trigger {
 		cluster.EpochStored, cluster.Serving, cluster.Serving, cluster.LogWritten, cluster.LogWritten, cluster.LogSynced,
 		cluster.SnapshotStarted, cluster.SnapshotStored,
 	)}
-}
-
-// shiftQuorums lets one bare quorum after another run the ensemble, while the
-// other voters are away. Two such quorums may share a single node, so whatever
-// that node forgets or gets wrong, the ensemble does too.
-func (d *swarm) shiftQuorums() {
-	absences := oneOf(d,
-		[]nemesis.Kind{nemesis.Crash},
-		[]nemesis.Kind{nemesis.PowerLoss},
-		[]nemesis.Kind{nemesis.Partition},
-		[]nemesis.Kind{nemesis.Crash, nemesis.PowerLoss, nemesis.Partition, nemesis.Pause},
-	)
-	interruptions := oneOf(d, 0, 30, 60)
-	var away []int
-	for at := swarmCalm; at < d.Duration; {
-		length := d.millis(120, 900)
-		away = d.minorityOtherThan(away)
-		absence := nemesis.Fault{Kind: oneOf(d, absences...), Target: nemesis.Nodes(away...), For: nemesis.Exactly(length)}
-		absence.Reject = absence.Kind == nemesis.Partition && d.percent(70)
-		d.add(at, absence)
-		if d.percent(interruptions) {
-			d.add(at, d.interruption(length))
-		}
-		at += length
-		// A gap with everyone present lets the returning nodes catch up; an overlap leaves no quorum.
-		at += oneOf(d, 0, 0, d.millis(2, 200), -d.millis(2, 100))
-	}
-}
-
-func (d *swarm) minorityOtherThan(last []int) []int {
-	for {
-		nodes := d.rng.Perm(d.voters())[:(d.voters()-1)/2]
-		for i := range nodes {
-			nodes[i]++
-		}
-		if slices.Sort(nodes); !slices.Equal(nodes, last) {
-			return nodes
-		}
-	}
-}
-
-// interruption ends a quorum's term at some step of its forming, or just after.
-func (d *swarm) interruption(term time.Duration) nemesis.Fault {
-	return nemesis.Fault{
-		Kind: oneOf(d, nemesis.Crash, nemesis.PowerLoss, nemesis.PowerLoss), Target: nemesis.All,
-		When: d.trigger(), Also: oneOf(d, "", nemesis.All, nemesis.All), Within: nemesis.Exactly(term),
-		For: nemesis.Exactly(oneOf(d, term, term, d.millis(5, 100))),
-	}
 }
 
 // keepMinorityAway ends the run with only a quorum healed, for long enough that the simulator demands its progress.

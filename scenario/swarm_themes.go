@@ -1,0 +1,122 @@
+package scenario
+
+import (
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/nemesis"
+)
+
+// A theme lines faults up in a way that independent ones seldom would, again and again through a run.
+
+// shiftQuorums lets one bare quorum after another run the ensemble, while the
+// other voters are away. Two such quorums may share a single node, so whatever
+// that node forgets or gets wrong, the ensemble does too.
+func (d *swarm) shiftQuorums() {
+	absences := oneOf(d,
+		[]nemesis.Kind{nemesis.Crash},
+		[]nemesis.Kind{nemesis.PowerLoss},
+		[]nemesis.Kind{nemesis.Partition},
+		[]nemesis.Kind{nemesis.Crash, nemesis.PowerLoss, nemesis.Partition, nemesis.Pause},
+	)
+	interrupt, interruptions, blackouts := d.interruptions(), oneOf(d, 0, 30, 60, 90), oneOf(d, 0, 20, 60)
+	var away []int
+	for at := swarmCalm; at < d.Duration; {
+		term := d.millis(120, 900)
+		away = d.minorityOtherThan(away)
+		d.add(at, d.absence(oneOf(d, absences...), nemesis.Nodes(away...), term))
+		if d.percent(interruptions) {
+			d.add(at, interrupt(term))
+		}
+		if at += term; at < d.Duration && d.percent(blackouts) {
+			d.add(at, d.absence(oneOf(d, nemesis.Crash, nemesis.PowerLoss), nemesis.All, d.millis(2, 20)))
+		}
+		// A gap with everyone present lets the returning nodes catch up; an overlap leaves no quorum.
+		at += oneOf(d, 0, 0, d.millis(2, 200), -d.millis(2, 100))
+	}
+}
+
+func (d *swarm) minorityOtherThan(last []int) []int {
+	for {
+		nodes := d.rng.Perm(d.voters())[:(d.voters()-1)/2]
+		for i := range nodes {
+			nodes[i]++
+		}
+		if slices.Sort(nodes); !slices.Equal(nodes, last) {
+			return nodes
+		}
+	}
+}
+
+func (d *swarm) absence(kind nemesis.Kind, target nemesis.Target, length time.Duration) nemesis.Fault {
+	return nemesis.Fault{Kind: kind, Target: target, For: nemesis.Exactly(length), Reject: kind == nemesis.Partition && d.percent(60)}
+}
+
+// interruptions draws faults that hit a node at some step of joining a leader, or just
+// after. Most runs keep to one or two, as some harm needs the same step upset twice running.
+func (d *swarm) interruptions() func(term time.Duration) nemesis.Fault {
+	repertoire := make([]nemesis.Fault, oneOf(d, 1, 2, 2, 12))
+	for i := range repertoire {
+		repertoire[i] = d.interruption()
+	}
+	return func(term time.Duration) nemesis.Fault {
+		f := oneOf(d, repertoire...)
+		f.Within = nemesis.Exactly(term)
+		if f.Kind != nemesis.Cut {
+			f.For = nemesis.Exactly(oneOf(d, term, term, d.millis(5, 100)))
+		}
+		if f.Kind == nemesis.DiskSlow {
+			f.Delay = nemesis.Exactly(term)
+		}
+		return f
+	}
+}
+
+func (d *swarm) interruption() nemesis.Fault {
+	f := nemesis.Fault{Target: nemesis.All, When: d.trigger(), Kind: oneOf(d,
+		nemesis.Crash, nemesis.PowerLoss, nemesis.PowerLoss, nemesis.Partition, nemesis.Cut, nemesis.DiskSlow)}
+	if d.percent(60) {
+		f.When = nemesis.Trigger{Event: oneOf(d, cluster.CatchUpStarted, cluster.CatchUpStarted, cluster.EpochStored, cluster.Serving)}
+	}
+	if f.Kind == nemesis.Crash || f.Kind == nemesis.PowerLoss {
+		f.Also = oneOf(d, "", nemesis.All)
+	}
+	return f
+}
+
+// troubleReturns lets one node at a time fall behind a leader that goes on, and upsets its catching up.
+func (d *swarm) troubleReturns() {
+	const returning = 3 * swarmTick
+	interrupt := d.interruptions()
+	for at := swarmCalm; ; at += d.millis(200, 800) {
+		node, length := nemesis.Nodes(d.between(1, d.Nodes)), d.millis(50, 800)
+		if at+length >= d.Duration {
+			return
+		}
+		d.add(at, d.absence(oneOf(d, nemesis.Crash, nemesis.PowerLoss, nemesis.Partition), node, length))
+		at += length
+		trouble := interrupt(returning)
+		trouble.Target = node
+		d.add(at, trouble)
+	}
+}
+
+// deposeLeaders has the followers give a leader up while it still believes in
+// itself, and its clients still reach it.
+func (d *swarm) deposeLeaders() {
+	for at := swarmCalm; at < d.Duration; at += d.millis(100, 600) {
+		length := nemesis.Exactly(d.millis(300, 1000))
+		f := nemesis.Fault{Kind: nemesis.Partition, Target: nemesis.Leader, For: length, Within: nemesis.Exactly(swarmTick)}
+		switch d.rng.IntN(4) {
+		case 0:
+			f.Kind = nemesis.Pause
+		case 1: // Its timeouts come late.
+			d.add(at, nemesis.Fault{Kind: nemesis.Clock, Target: f.Target, For: length, Within: f.Within, Percent: -d.between(30, 90)})
+		default: // The followers get resets, and the leader silence.
+			f.Shape, f.Reject = nemesis.OneWay, true
+		}
+		d.add(at, f)
+		at += length.Min
+	}
+}
