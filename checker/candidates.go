@@ -115,10 +115,15 @@ func (w *witness) findCandidates() {
 		logs[s].resumed = max(logs[s].resumed, w.aliveBefore(i))
 		logs[s].forgotten = max(logs[s].forgotten, w.forgotten(i))
 	}
+	closing := make([]bool, len(w.Conns))
 	for i := range w.Ops {
 		op := &w.Ops[i]
 		log := connLogs[op.Conn]
+		behindClose := closing[op.Conn]
+		closing[op.Conn] = behindClose || op.Request.Op == zk.OpCloseSession
 		switch {
+		case op.Outcome == history.Unknown && behindClose:
+			// It cannot run unless the close ahead of it has, and then it must be refused.
 		case op.Outcome == history.Unknown && op.Request.Op.IsWrite():
 			c := &candidate{op: op, session: log.session, from: max(connFloors[op.Conn]+1, w.firstGapAfter(op.Call)), to: log.closed}
 			c.forgotten = w.forgotten(op.Conn)

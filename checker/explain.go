@@ -137,6 +137,9 @@ func (w *witness) explainPayload(m *mismatch) (Violation, bool) {
 	case carrier.Outcome == history.Failed:
 		return w.violation(refusedApplied, path, fmt.Sprintf("Node %d returned %.40q from %s, though the write of it was refused with %v.",
 			server, data, path, carrier.Reply.Err), carrier.ID, m.op.ID), true
+	case carrier.Outcome == history.Unknown && w.closeAhead(carrier) != noOp:
+		return w.violation(writeAfterEnd, path, fmt.Sprintf("Node %d returned %.40q from %s, which was sent behind its session's close.",
+			server, data, path), w.closeAhead(carrier), carrier.ID, m.op.ID), true
 	case elsewhere != noOp:
 		return w.violation(appliedTwice, path, fmt.Sprintf("%.40q was sent to %s once, and took effect at two different zxids.",
 			data, path), carrier.ID, elsewhere, m.op.ID), true
@@ -152,8 +155,18 @@ func (w *witness) explainPermission(m *mismatch) (Violation, bool) {
 	if m.reply.Err == zk.ErrNoAuth {
 		verdict = "refused a %v of %s, which the ACL in force allows that client"
 	}
+	guard := m.node
+	if m.request.Path == guard.path && guard.parent != nil && (m.request.Op == zk.OpDelete || m.request.Op.IsCreate() && !m.request.Mode.IsSequential()) {
+		guard = guard.parent
+	}
+	setsACL := func(op *history.Op) (found bool) {
+		w.eachSighting(op, nil, func(n *node, r *zk.Request, _ *zk.Reply) {
+			found = found || n == guard && (r.Op == zk.OpSetACL || r.Op.IsCreate())
+		})
+		return found
+	}
 	return w.violation(wrongPermission, m.request.Path, fmt.Sprintf("Node %d "+verdict+".", w.server(m.op), m.request.Op, m.request.Path),
-		w.lastWriteTo(m.node, m.op), m.op.ID), true
+		w.lastBefore(m.op, setsACL), m.op.ID), true
 }
 
 // touches reports whether a successful write changed a node or its children.
@@ -169,8 +182,12 @@ func (w *witness) touches(op *history.Op, n *node) (found bool) {
 
 // lastWriteTo finds the last acknowledged write to a node before an op, in order of zxid.
 func (w *witness) lastWriteTo(n *node, before *history.Op) int {
+	return w.lastBefore(before, func(op *history.Op) bool { return w.touches(op, n) })
+}
+
+func (w *witness) lastBefore(before *history.Op, wanted func(*history.Op) bool) int {
 	for _, s := range slices.Backward(w.steps) {
-		if s.kind == opStep && s.zxid <= before.Reply.Zxid && int(s.ref) != before.ID && w.touches(&w.Ops[s.ref], n) {
+		if s.kind == opStep && s.zxid <= before.Reply.Zxid && int(s.ref) != before.ID && wanted(&w.Ops[s.ref]) {
 			return int(s.ref)
 		}
 	}
@@ -186,6 +203,16 @@ func (w *witness) shownInPart(multi *history.Op, n *node, server int) int {
 		return op.Outcome == history.OK && isRead(op.Request.Op) && op.Reply.Stat.Mzxid == multi.Reply.Zxid &&
 			op.Request.Path != n.path && w.server(&op) == server
 	})
+}
+
+// closeAhead finds a close that was sent before an op on its connection.
+func (w *witness) closeAhead(op *history.Op) int {
+	for _, i := range w.conns[op.Conn].ops {
+		if int(i) < op.ID && w.Ops[i].Request.Op == zk.OpCloseSession {
+			return int(i)
+		}
+	}
+	return noOp
 }
 
 func (w *witness) closeOf(id zk.SessionID) int {

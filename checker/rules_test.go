@@ -358,6 +358,13 @@ var sessionTwists = []twist{
 			a.refuse(set("/a", "1"), zk.ErrSessionExpired)
 		}
 	}},
+	{writeAfterEnd, "behind a close, when neither is answered", nil, func(a, b *actor, broken bool) {
+		end, late := a.send(closing), a.send(set("/a", "1"))
+		if a.run(end); broken {
+			a.run(late)
+		}
+		b.do(get("/a"))
+	}},
 	{resumedAfterEnd, "after the close", nil, func(a, _ *actor, broken bool) {
 		if a.do(closing); broken {
 			a.resume(2).do(ping)
