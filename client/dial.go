@@ -32,8 +32,13 @@ func (c *Client) stayConnected(ctx context.Context) {
 	order := random.Perm(len(c.opts.Addresses))
 	reader := bufio.NewReader(nil)
 	var pause time.Duration
+	timeouts := 0
 	for turn, failures := 0, 0; ctx.Err() == nil; turn++ {
-		lasted := c.serve(ctx, order[turn%len(order)], reader)
+		began, patience := s.Now(), c.patience(timeouts/len(order))
+		lasted := c.serve(ctx, order[turn%len(order)], reader, patience)
+		if timeouts++; lasted > 0 || s.Now()-began < patience {
+			timeouts = 0
+		}
 		longest := min(cmp.Or(c.Session().Timeout, c.opts.SessionTimeout)/8, maxRoundPause)
 		shortest := max(longest/16, time.Millisecond)
 		if lasted > shortest {
@@ -47,10 +52,17 @@ func (c *Client) stayConnected(ctx context.Context) {
 	}
 }
 
+// patience is how long a dial, or a handshake, may take. It leaves time to try another server before the
+// session expires. After rounds in which every server ran out of it, it grows: they may be merely slow.
+func (c *Client) patience(slowRounds int) time.Duration {
+	const maxDoublings = 2
+	return cmp.Or(c.Session().Timeout/3, max(c.opts.SessionTimeout/3, minFirstPatience)) << min(slowRounds, maxDoublings)
+}
+
 // serve holds one connection from dialling to its end, and returns how long the session was on it.
-func (c *Client) serve(ctx context.Context, server int, reader *bufio.Reader) (lasted time.Duration) {
+func (c *Client) serve(ctx context.Context, server int, reader *bufio.Reader, patience time.Duration) (lasted time.Duration) {
 	s := c.opts.Scheduler
-	l, err := c.open(ctx, server, reader)
+	l, err := c.open(ctx, server, reader, patience)
 	if err == nil {
 		opened := s.Now()
 		s.Go(func() { c.writeFrames(l) })
@@ -81,9 +93,8 @@ func (e *serverError) Error() string { return e.address + ": " + e.cause.Error()
 func (e *serverError) Unwrap() error { return e.cause }
 
 // open dials a server and puts the session on the connection.
-func (c *Client) open(ctx context.Context, server int, reader *bufio.Reader) (*link, error) {
+func (c *Client) open(ctx context.Context, server int, reader *bufio.Reader, patience time.Duration) (*link, error) {
 	s, session := c.opts.Scheduler, c.Session()
-	patience := cmp.Or(session.Timeout/3, max(c.opts.SessionTimeout/3, minFirstPatience))
 	ctx, cancel := s.WithTimeout(ctx, patience)
 	defer cancel()
 	socket, err := s.Dial(ctx, c.opts.Addresses[server])

@@ -78,6 +78,10 @@ func TestAnIdleClientPingsAndLeavesASilentServerInTime(t *testing.T) {
 		asked := s.Now()
 		s.answer()
 		require.Equal(t, stageTimeout/3, s.Now()-asked, "an unanswered handshake leaves time for another")
+		s.answer()
+		asked = s.Now()
+		s.answer()
+		require.GreaterOrEqual(t, s.Now()-asked, stageTimeout*2/3, "when none answers in time, they get longer")
 	})
 }
 

@@ -61,7 +61,7 @@ type subscriber struct {
 
 func (s *subscriber) run(ctx context.Context) {
 	for s.Next(ctx) {
-		s.receive(ctx)
+		_ = s.receive(ctx) // Next replaces a session that has ended
 		if s.oneIn(40) {
 			s.session.Detach() // the next session starts afresh, maybe on a server that lags
 		}

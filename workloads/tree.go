@@ -109,7 +109,9 @@ func (c *treeClient) learn(request *zk.Request, reply *zk.Reply) {
 		delete(c.seen, request.Path)
 		c.numbered = slices.DeleteFunc(c.numbered, func(p string) bool { return p == request.Path })
 	case reply.Err == zk.ErrNodeExists:
-		c.seen[request.Path] = c.seen[request.Path]
+		if _, seen := c.seen[request.Path]; !seen {
+			c.seen[request.Path] = zk.Stat{}
+		}
 	case reply.Err != zk.OK, reply.Op == zk.OpError:
 	case request.Op == zk.OpMulti:
 		for i := range reply.Results {

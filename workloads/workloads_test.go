@@ -224,9 +224,10 @@ func TestRacesThatApacheLosesNeedAClaim(t *testing.T) {
 		for _, r := range append([]zk.Request{op.Request}, op.Request.Ops...) {
 			require.False(t, r.Op.IsWrite() && guarded[r.Path], "%v", &op)
 			require.False(t, r.Op.IsCreate() && reapable[r.Path], "%v", &op)
-			if r.Op == zk.OpSetACL {
+			switch r.Op {
+			case zk.OpSetACL:
 				guarded[r.Path] = true
-			} else if r.Op == zk.OpCreateContainer || r.Op == zk.OpCreateTTL {
+			case zk.OpCreateContainer, zk.OpCreateTTL:
 				reapable[r.Path] = true
 			}
 		}

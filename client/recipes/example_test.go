@@ -37,11 +37,11 @@ func ExampleFairLock() {
 
 	hold, err := recipes.FairLock(ctx, c, "/locks/reports")
 	check(err)
-	defer hold.Release(ctx)
 
 	// The write happens only if the lock is still held when it commits.
 	_, err = c.Multi(ctx, hold.Guard(), client.SetRequest("/reports/daily", []byte("fresh"), zk.AnyVersion))
 	fmt.Println(err)
+	check(hold.Release(ctx))
 	// Output: <nil>
 }
 
