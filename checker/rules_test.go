@@ -2,6 +2,7 @@ package checker
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
@@ -283,7 +284,7 @@ var readTwists = []twist{
 		timed := create("/a/t", "1", zk.PersistentTTL)
 		timed.Op, timed.TTL = zk.OpCreateTTL, testTick.Milliseconds()
 		if a.do(timed); !broken {
-			a.now += testTick
+			a.now += testTick - 15*time.Millisecond // a new leader's clock may be that far ahead
 		}
 		a.run(&history.Op{Request: remove("/a/t")})
 		b.do(exists("/a/t"))
