@@ -26,11 +26,17 @@ func (d *swarm) shiftQuorums() {
 		term := d.millis(120, 900)
 		away = d.minorityOtherThan(away)
 		d.add(at, d.absence(oneOf(d, absences...), nemesis.Nodes(away...), term))
+		ending, chance := oneOf(d, nemesis.Crash, nemesis.PowerLoss), blackouts
 		if d.percent(interruptions) {
-			d.add(at, interrupt(term))
+			interruption := interrupt(term)
+			d.add(at, interruption)
+			// A slow disk does its harm when the power goes before it has caught up.
+			if interruption.Kind == nemesis.DiskSlow {
+				ending, chance = nemesis.PowerLoss, 80
+			}
 		}
-		if at += term; at < d.Duration && d.percent(blackouts) {
-			d.add(at, d.absence(oneOf(d, nemesis.Crash, nemesis.PowerLoss), nemesis.All, d.millis(2, 20)))
+		if at += term; at < d.Duration && d.percent(chance) {
+			d.add(at, d.absence(ending, nemesis.All, d.millis(2, 20)))
 		}
 		// A gap with everyone present lets the returning nodes catch up; an overlap leaves no quorum.
 		at += oneOf(d, 0, 0, d.millis(2, 200), -d.millis(2, 100))
