@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/shrink"
 	"github.com/zabotage/zabotage/nemesis"
@@ -101,7 +102,9 @@ func (s *shrinker) shrink(ctx context.Context) (*outcome, error) {
 		return s.last, cmp.Or(ctx.Err(), s.failure)
 	}
 	shrink.Search(searching, s.best.scenario, s.efforts, fails)
-	s.describe(searching.Err() == nil)
+	finished := searching.Err() == nil
+	s.pad(ctx)
+	s.describe(finished)
 	if err := cmp.Or(ctx.Err(), s.failure); err != nil || s.confirmations == 0 {
 		return s.best, err
 	}
@@ -139,6 +142,34 @@ func (s *shrinker) tryBatch(ctx context.Context, candidate *scenario.Scenario, f
 	return false
 }
 
+// pad gives the smallest run enough work that it can be valid once the bug is fixed, and so
+// serve as a regression test, provided that it stays short. It counts requests and not
+// successes, since the bug itself may be what has them refused.
+func (s *shrinker) pad(ctx context.Context) {
+	const most, fewest, step, short = 32, 24, 4, 50
+	smallest := s.best
+	if !provesTooLittle(smallest.result) {
+		return
+	}
+	for _, hurry := range []bool{true, false} {
+		for requests := most; requests >= fewest && s.opts.On == Sim; requests -= step {
+			if s.tryBatch(ctx, shrink.Padded(smallest.scenario, requests, hurry), 0, 1) && operationsOf(s.best.result) <= short {
+				return
+			}
+		}
+	}
+	s.best = smallest
+	s.best.note("This run may do too little to be valid once the bug is fixed. To keep it as a regression test, give its workloads more to do.")
+}
+
+func provesTooLittle(r *result.Run) bool {
+	return slices.ContainsFunc(r.Checks, func(c checker.CheckResult) bool { return c.Name == "coverage" && c.Verdict == checker.Unknown })
+}
+
+func operationsOf(r *result.Run) int {
+	return r.Operations.OK + r.Operations.Failed + r.Operations.Unknown
+}
+
 func (s *shrinker) describe(finished bool) {
 	s.best.note("Shrunk in %s from %s to %s.",
 		plural(s.runs, "run"), sizeOf(s.scenario, s.result), sizeOf(s.best.scenario, s.best.result))
@@ -150,6 +181,5 @@ func (s *shrinker) describe(finished bool) {
 
 func sizeOf(s *scenario.Scenario, r *result.Run) string {
 	faults := slices.DeleteFunc(slices.Clone(s.Script), func(step nemesis.Step) bool { return step.Kind == "" })
-	operations := r.Operations.OK + r.Operations.Failed + r.Operations.Unknown
-	return fmt.Sprintf("%s and %s in %s", plural(len(faults), "fault"), plural(operations, "operation"), s.Duration)
+	return fmt.Sprintf("%s and %s in %s", plural(len(faults), "fault"), plural(operationsOf(r), "operation"), s.Duration)
 }

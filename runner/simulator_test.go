@@ -3,6 +3,7 @@ package runner
 import (
 	"bytes"
 	"crypto/sha256"
+	"path/filepath"
 	"runtime"
 	"testing"
 	"time"
@@ -72,7 +73,13 @@ func TestPowerLossLosesWritesOnlyWithoutFsyncAndThatShrinks(t *testing.T) {
 	require.NoError(t, err)
 	require.True(t, breaks(small.Violations, "lost-write"))
 	require.LessOrEqual(t, len(small.Faults), 3)
-	require.LessOrEqual(t, small.Operations.OK+small.Operations.Failed+small.Operations.Unknown, 50)
+	require.LessOrEqual(t, operationsOf(small), 50)
+	t.Log(small.Notes)
+
+	// The shrunk scenario is a regression test: it passes once the cause is gone.
+	fixed := loaded(t, filepath.Join(small.Dir, scenarioFile))
+	fixed.Config["forceSync"] = "yes"
+	require.Equal(t, checker.Valid, simulate(t, fixed, small.Seed).result.Verdict)
 
 	s.Config["forceSync"] = "yes"
 	require.Equal(t, checker.Valid, simulate(t, s, 1).result.Verdict)

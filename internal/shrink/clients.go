@@ -60,3 +60,20 @@ func (s *search) dropSettings() {
 		s.try(func(c *scenario.Scenario) { reset(&c.Sim) })
 	}
 }
+
+// Padded returns a copy in which each workload sends at least about that many
+// requests. In a hurry that takes a second or so; otherwise the rates stay, and the run begins as it did.
+func Padded(s *scenario.Scenario, requests int, hurry bool) *scenario.Scenario {
+	padded, kinds := s.Clone(), workloads.Kinds()
+	for i := range padded.Workloads {
+		w := &padded.Workloads[i]
+		kind := kinds[slices.IndexFunc(kinds, func(k workloads.Kind) bool { return k.Name == w.Kind })]
+		w.Ops = max(w.Ops, 1+requests/cmp.Or(w.Clients, kind.Clients))
+		if hurry {
+			w.Rate = max(cmp.Or(w.Rate, kind.Rate), w.Ops)
+		}
+		needs := time.Duration(2*w.Ops/max(cmp.Or(w.Rate, kind.Rate), 1)+1) * time.Second
+		padded.Duration = max(padded.Duration, s.Duration+needs)
+	}
+	return padded
+}
