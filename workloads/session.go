@@ -108,9 +108,19 @@ func (c *sessionClient) look(ctx context.Context) {
 	}
 }
 
+// lastWords is a write to race the session's end. An ephemeral node must not outlive the
+// session. A persistent one shows for good whether the write got through, and when.
+func (c *sessionClient) lastWords() zk.Request {
+	create := c.ephemeral()
+	if c.oneIn(2) {
+		create.Mode = zk.Persistent
+	}
+	return create
+}
+
 // closeAmidWrites closes the session between two creates. The first node must go, and the second must never be.
 func (c *sessionClient) closeAmidWrites(ctx context.Context) {
-	c.pipeline(ctx, c.ephemeral(), zk.Request{Op: zk.OpCloseSession}, c.ephemeral())
+	c.pipeline(ctx, c.ephemeral(), zk.Request{Op: zk.OpCloseSession}, c.lastWords())
 	if c.session.Err() != nil && c.oneIn(2) {
 		c.resume(ctx, c.session.Session())
 	}
@@ -126,7 +136,7 @@ func (c *sessionClient) die(ctx context.Context) {
 func (c *sessionClient) dieAndResume(ctx context.Context) {
 	silence := c.aroundExpiry()
 	if session := c.session.Detach(); c.Sleep(ctx, silence) && c.resume(ctx, session) {
-		c.try(ctx, c.ephemeral(), nil)
+		c.try(ctx, c.lastWords(), nil)
 	}
 }
 
@@ -134,7 +144,7 @@ func (c *sessionClient) dieAndResume(ctx context.Context) {
 func (c *sessionClient) freezeAmidWrite(ctx context.Context) {
 	silence := c.aroundExpiry()
 	c.gate.shut(silence)
-	c.session.Send(c.ephemeral(), nil)
+	c.session.Send(c.lastWords(), nil)
 	c.Sleep(ctx, silence)
 }
 
@@ -167,7 +177,7 @@ func (c *sessionClient) move(ctx context.Context) {
 	}
 	old.Send(c.ephemeral(), nil) // races the move
 	if c.resume(ctx, old.Session()) && old.State() == zk.SyncConnected {
-		stale := c.ephemeral()
+		stale := c.lastWords()
 		if c.has(zk.OpMulti) && c.oneIn(3) {
 			stale = multi(stale)
 		}
