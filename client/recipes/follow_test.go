@@ -101,8 +101,6 @@ func TestIDsRiseThroughTheLossOfAnyReply(t *testing.T) {
 			require.Greater(w, id, last)
 			last = id
 		}
-		victim.Detach()
-		require.NoError(w, w.Sleep(ctx, 2*sessionTimeout))
 		require.Empty(w, w.children("/ids"))
 	})
 }

@@ -15,7 +15,9 @@ func NextID(ctx context.Context, c *client.Client, dir string) (int64, error) {
 	if err != nil {
 		return 0, err
 	}
-	// Nobody waits for this. If it is lost, the node goes with the session.
-	c.Send(client.DeleteRequest(hold.Path, zk.AnyVersion), nil)
+	// Nobody waits for this. It can fail only with the session, which takes the node along.
+	c.Scheduler().Go(func() {
+		_, _ = repeat(context.Background(), c, client.DeleteRequest(hold.Path, zk.AnyVersion), nil)
+	})
 	return sequence(path.Base(hold.Path))
 }
