@@ -201,7 +201,7 @@ func (d *decoder) invoke(call *invocation, value []byte) error {
 }
 
 func (d *decoder) decodeValue(op *Op, value []byte) (key []byte, err error) {
-	ok := true
+	var ok bool
 	if d.keyed {
 		if key, value, ok = pair(value); !ok {
 			return nil, errors.New("the first operation's :value is [key value], so every one must be")

@@ -57,6 +57,8 @@ func (s *scanner) peek() (byte, error) {
 			return 0, err
 		case c == '\n':
 			s.line, comment = s.line+1, false
+		case c == '\r':
+			comment = false
 		case comment || classes[c] == blank:
 		case c == ';':
 			comment = true
