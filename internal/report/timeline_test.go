@@ -107,9 +107,16 @@ func BenchmarkMillionOperations(b *testing.B) {
 	file, err := os.Stat(path)
 	require.NoError(b, err)
 	browser := startBrowser(b)
+	var opening []float64
 	for b.Loop() {
-		require.Contains(b, openTab(b, browser, path).text("#thinned"), "of 1,000,001")
+		page := openTab(b, browser, path)
+		require.Contains(b, page.text("#thinned"), "of 1,000,001")
+		// The page's own clock starts with the navigation, and so leaves out starting a tab.
+		opening = append(opening, evaluate[float64](page, "performance.now() / 1000"))
 	}
+	slices.Sort(opening)
+	b.ReportMetric(0, "ns/op")
+	b.ReportMetric(opening[len(opening)/2], "s-to-open")
 	b.ReportMetric(float64(file.Size())/1e6, "MB")
 	b.ReportMetric(written.Seconds(), "s-to-write")
 }
