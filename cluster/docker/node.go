@@ -1,18 +1,13 @@
 package docker
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
-	"io"
 	"net/netip"
-	"strings"
-	"sync"
 	"time"
 
-	"github.com/docker/docker/api/types"
 	"github.com/docker/docker/api/types/container"
-	"github.com/docker/docker/pkg/stdcopy"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/sidecar"
@@ -97,7 +92,7 @@ func (n *node) listen() {
 	for {
 		report, err := n.sidecar.Next()
 		if err != nil {
-			e.noteLoss(n.lost(err))
+			_ = n.lost(err)
 			return
 		}
 		e.noteVersion(report.Version)
@@ -113,11 +108,14 @@ func (n *node) listen() {
 	}
 }
 
+// lost explains a broken channel, and has Close report it too.
 func (n *node) lost(cause error) error {
+	err := fmt.Errorf("lost touch with node %d's container: %w", n.number, cause)
 	if words := n.channel.complaint(); words != "" {
-		return fmt.Errorf("node %d's container ended: %s", n.number, words)
+		err = fmt.Errorf("node %d's container ended: %s", n.number, words)
 	}
-	return fmt.Errorf("lost touch with node %d's container: %w", n.number, cause)
+	n.ensemble.noteLoss(err)
+	return err
 }
 
 func call[In, Out any](ctx context.Context, n *node, method sidecar.Method[In, Out], in In) (Out, error) {
@@ -125,7 +123,7 @@ func call[In, Out any](ctx context.Context, n *node, method sidecar.Method[In, O
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return out, err
-	case n.channel.ended():
+	case errors.Is(err, sidecar.ErrGone):
 		return out, n.lost(err)
 	}
 	return out, fmt.Errorf("node %d: %w", n.number, err)
@@ -151,60 +149,3 @@ func (n *node) disconnect() {
 		n.sidecar.Close()
 	}
 }
-
-// channel is a container's standard input and output, as one stream.
-type channel struct {
-	*io.PipeReader
-	attached types.HijackedResponse
-	done     chan struct{}
-
-	mu     sync.Mutex
-	stderr bytes.Buffer
-}
-
-func newChannel(attached types.HijackedResponse) *channel {
-	output, input := io.Pipe()
-	c := &channel{PipeReader: output, attached: attached, done: make(chan struct{})}
-	go func() {
-		_, err := stdcopy.StdCopy(input, writerFunc(c.keepComplaint), attached.Reader)
-		close(c.done)
-		input.CloseWithError(err)
-	}()
-	return c
-}
-
-func (c *channel) Write(p []byte) (int, error) { return c.attached.Conn.Write(p) }
-
-func (c *channel) Close() error {
-	c.attached.Close()
-	return c.PipeReader.Close()
-}
-
-func (c *channel) ended() bool {
-	select {
-	case <-c.done:
-		return true
-	default:
-		return false
-	}
-}
-
-const maxComplaint = 4 << 10
-
-func (c *channel) keepComplaint(p []byte) (int, error) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.stderr.Write(p[:min(len(p), maxComplaint-c.stderr.Len())])
-	return len(p), nil
-}
-
-// complaint is the start of what the sidecar wrote to standard error.
-func (c *channel) complaint() string {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	return strings.TrimSpace(c.stderr.String())
-}
-
-type writerFunc func([]byte) (int, error)
-
-func (f writerFunc) Write(p []byte) (int, error) { return f(p) }

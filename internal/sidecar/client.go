@@ -46,6 +46,9 @@ const (
 
 const serviceName = "Sidecar"
 
+// ErrGone is wrapped by the error for a call that the sidecar never answered.
+var ErrGone = errors.New("the channel broke")
+
 // Client is the harness's end of the channel to one sidecar.
 type Client struct {
 	session *yamux.Session
@@ -98,9 +101,12 @@ func (m Method[In, Out]) Do(ctx context.Context, c *Client, in In) (Out, error) 
 
 // restore gives back its identity to an error that crossed the channel as text.
 func restore(err error) error {
+	if err == nil {
+		return nil
+	}
 	var remote rpc.ServerError
 	if !errors.As(err, &remote) {
-		return err
+		return fmt.Errorf("%w: %w", ErrGone, err)
 	}
 	if before, after, found := strings.Cut(string(remote), cluster.ErrUnsupported.Error()); found {
 		return fmt.Errorf("%s%w%s", before, cluster.ErrUnsupported, after)

@@ -4,7 +4,7 @@
 // The sidecar runs the server as its child, so it reads the log as it is
 // written, signals without a round trip to the engine, and keeps its FUSE mounts
 // inside the container. It takes orders only on its standard input, which the
-// harness holds through the Docker API: it listens on no port, and it ends, with
+// harness holds through the Docker API: no port leads to it, and it ends, with
 // the server, when the harness does.
 //
 // That one stream is multiplexed. The harness opens a stream for calls, then one
