@@ -104,7 +104,10 @@ func (f *activeFault) last() {
 		_ = f.healed.Wait(ctx)
 		return
 	}
-	for s.Sleep(ctx, f.Flap.Min) == nil && f.flap() {
+	for s.Sleep(ctx, f.Flap.Min) == nil {
+		if !f.flap() {
+			return
+		}
 	}
 }
 

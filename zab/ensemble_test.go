@@ -173,8 +173,12 @@ func (e *ensemble) until(condition func() bool) {
 
 // settle runs until nothing moves, without letting time pass.
 func (e *ensemble) settle() {
-	for steps := 0; e.step() || e.step(); steps++ {
+	// One idle step is not rest: what a flush does can show only in the next.
+	for steps, idle := 0, 0; idle < 2; steps++ {
 		require.Less(e.t, steps, 100_000, "the ensemble never comes to rest")
+		if idle++; e.step() {
+			idle = 0
+		}
 	}
 }
 
