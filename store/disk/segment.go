@@ -16,6 +16,8 @@ type segment struct {
 	size, synced int64
 	// padded is how long the file was last made, with zeros beyond size.
 	padded int64
+	// filled is how far those zeros are written out, and so are blocks on the disk, not a hole.
+	filled int64
 	// unsynced is set while entries written are not durable, and unrecorded while no frame says that they are.
 	unsynced, unrecorded bool
 	// buffer is empty, or the next frame with its header still blank.
@@ -91,14 +93,29 @@ func (s *segment) sync() error {
 	return nil
 }
 
-// pad lengthens a file ahead of its frames, once it is no longer tiny. A sync
-// is quicker when it need not record a new length.
+// smallFrame is the largest frame for which writing its place twice is cheaper than having its sync find blocks.
+const smallFrame = 8 << 10
+
+var zeros [128 << 10]byte
+
+// pad prepares a file for a frame that ends at end, once the file is no longer tiny.
+// A sync is quicker when it need not record a new length, or new blocks.
 func (s *segment) pad(end int64) error {
-	if end < 64<<10 || end <= s.padded {
+	if end < 64<<10 {
 		return nil
 	}
-	s.padded = end + min(end/4, 4<<20)
-	return s.file.Truncate(s.padded)
+	if end > s.padded {
+		s.padded = end + min(end/4, 4<<20)
+		if err := s.file.Truncate(s.padded); err != nil {
+			return err
+		}
+	}
+	if end <= s.filled || end-s.size > smallFrame {
+		return nil
+	}
+	s.filled = min(end+int64(len(zeros)), s.padded)
+	_, err := s.file.WriteAt(zeros[:s.filled-end], end)
+	return err
 }
 
 func (s *segment) close() error {

@@ -131,6 +131,7 @@ func (p *plan) measure(ctx context.Context, c contender, all *results) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
+	syscall.Sync() // or this server would wait for the disk to take what the build, or the last one, left
 	e, err := loopback.Start(ctx, loopback.Options{Server: c.server, Dir: dir, Nodes: 3, Config: p.config})
 	if err != nil {
 		return err

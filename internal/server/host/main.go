@@ -88,9 +88,7 @@ func Main(args []string, opts Options) int {
 	defer stop()
 	// A second signal then has its usual effect, for an operator who will not wait for the disk.
 	context.AfterFunc(ctx, stop)
-	if os.Getenv("GOGC") == "" {
-		go paceCollector(ctx)
-	}
+	tuneRuntime(ctx)
 	if err := Run(ctx, cfg, log, opts); err != nil {
 		log.Error("zabd failed", "error", err)
 		return exitFailed

@@ -2,6 +2,8 @@ package host
 
 import (
 	"context"
+	"os"
+	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
 	"time"
@@ -13,6 +15,20 @@ const (
 	leastGrowthPercent = 30
 	paceInterval       = 250 * time.Millisecond
 )
+
+// leastProcs leaves Go a spare while the loop, the log and a snapshot are all in system
+// calls. With none to spare, it keeps taking theirs away and waking threads to hand them to.
+const leastProcs = 4
+
+// tuneRuntime changes those of Go's defaults that the environment has not.
+func tuneRuntime(ctx context.Context) {
+	if os.Getenv("GOMAXPROCS") == "" && runtime.GOMAXPROCS(0) < leastProcs {
+		runtime.GOMAXPROCS(leastProcs)
+	}
+	if os.Getenv("GOGC") == "" {
+		go paceCollector(ctx)
+	}
+}
 
 // paceCollector keeps a large tree from taking twice its size. Go's default would
 // leave as much room for garbage as the tree fills, though the tree is cheap to mark.
