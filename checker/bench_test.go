@@ -74,7 +74,7 @@ func saveEDN(file *os.File, count int, stale bool) error {
 // saveNative records the same register as a server would answer it, with the stale read's header as it should be.
 func saveNative(file *os.File, count int, stale bool) error {
 	var now time.Duration
-	r := history.NewRecorder(history.Options{File: file, Now: func() time.Duration { now += time.Microsecond; return now },
+	r := history.NewRecorder(history.RecorderOptions{File: file, Now: func() time.Duration { now += time.Microsecond; return now },
 		Header: history.Header{Nodes: 1, Workloads: []history.Workload{{Kind: "register", Root: "/r"}}}})
 	for id := range benchClients + 1 {
 		r.Connected(history.Conn{Node: 1, Session: zk.SessionID(id + 1), Client: history.Client{ID: id, Final: id == benchClients}})

@@ -20,7 +20,7 @@ import (
 
 func newTestRecorder(file *bytes.Buffer) *Recorder {
 	var now time.Duration
-	return NewRecorder(Options{
+	return NewRecorder(RecorderOptions{
 		Header: Header{Nodes: 3, Tick: time.Second, Claims: []string{StrictSync}, Workloads: []Workload{{"set", "/set"}}},
 		Now:    func() time.Duration { now += 61*time.Second + 1; return now },
 		File:   file, Keep: true,
@@ -194,6 +194,6 @@ func TestRecorderCopiesCountsAndTakesManyWriters(t *testing.T) {
 func TestCloseReportsAFileThatCouldNotBeWritten(t *testing.T) {
 	file, err := os.Create(filepath.Join(t.TempDir(), "closed"))
 	require.NoError(t, errors.Join(err, file.Close()))
-	r := NewRecorder(Options{Now: func() time.Duration { return 1 }, File: file})
+	r := NewRecorder(RecorderOptions{Now: func() time.Duration { return 1 }, File: file})
 	assert.ErrorIs(t, r.Close(true), os.ErrClosed)
 }

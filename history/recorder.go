@@ -12,8 +12,8 @@ import (
 	"github.com/zabotage/zabotage/zk"
 )
 
-// Options says where a Recorder puts what it is told.
-type Options struct {
+// RecorderOptions says where a Recorder puts what it is told.
+type RecorderOptions struct {
 	Header Header
 	// Now is the run's one monotonic clock.
 	Now func() time.Duration
@@ -29,7 +29,7 @@ type Recorder struct {
 	mu            sync.Mutex
 	now           func() time.Duration
 	file          *encoder
-	kept          *builder // nil unless Options.Keep, and after Close
+	kept          *builder // nil unless RecorderOptions.Keep, and after Close
 	history       *History
 	flushed       time.Duration
 	conns, faults int
@@ -42,7 +42,7 @@ type Recorder struct {
 const flushEvery = 250 * time.Millisecond
 
 // NewRecorder starts a history.
-func NewRecorder(opts Options) *Recorder {
+func NewRecorder(opts RecorderOptions) *Recorder {
 	opts.Header.Format = Format
 	r := &Recorder{now: opts.Now}
 	if opts.File != nil {
@@ -255,7 +255,7 @@ func (r *Recorder) Close(complete bool) error {
 	return err
 }
 
-// History returns what was recorded, or nil without Options.Keep. Call it after Close.
+// History returns what was recorded, or nil without RecorderOptions.Keep. Call it after Close.
 func (r *Recorder) History() *History { return r.history }
 
 // cloneList copies a list, and makes an empty one nil, as reading it from a file does.

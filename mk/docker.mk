@@ -1,5 +1,6 @@
 .PHONY: bench-docker
 
-bench-docker: ## Time a Docker run's set-up and teardown, and how soon a trigger acts
+bench-docker: ## time a Docker run's set-up and teardown, its rate of recording, and how soon a trigger acts
 	go test ./cluster/docker -run '^$$' -bench SetUpAndTearDown -benchtime 5x
+	go test ./runner -run '^$$' -bench Recording -benchtime 3x -count 3
 	go test ./cluster/docker -run '^$$' -bench Trigger -benchtime 200x

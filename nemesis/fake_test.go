@@ -47,7 +47,7 @@ func play(t *testing.T, script []Step, duration time.Duration, meanwhile func(*f
 	require.Empty(t, plan.Validate(three))
 	v := sched.NewVirtual(sched.VirtualOptions{})
 	f := &fake{Scheduler: v, t: t, down: map[int]bool{}, paused: map[int]bool{}, skews: map[int]cluster.Skew{}, leader: 2, packets: 7}
-	recorder := history.NewRecorder(history.Options{Now: v.Now, Keep: true})
+	recorder := history.NewRecorder(history.RecorderOptions{Now: v.Now, Keep: true})
 	f.nemesis = New(fakeCluster{f}, three, recorder)
 	var p played
 	require.NoError(t, v.Run(t.Context(), func(ctx context.Context) {

@@ -44,31 +44,16 @@ type folder struct {
 	out      string
 	scenario *scenario.Scenario
 	dir      string
-	stream   *os.File
 }
 
-// begin makes the folder. With streaming, it returns the file that takes the history as it happens.
-func (f *folder) begin(streaming bool) (io.Writer, error) {
-	var err error
-	if f.dir, err = makeRunFolder(f.out, f.scenario); err != nil || !streaming {
-		return nil, err
-	}
-	if f.stream, err = os.Create(filepath.Join(f.dir, historyFile)); err != nil {
-		return nil, err
-	}
-	return f.stream, nil
-}
-
-func (f *folder) finishHistory(h *history.History) error {
-	if f.stream != nil {
-		return f.stream.Close()
-	}
-	return writeHistory(f.dir, h)
+func (f *folder) begin() (err error) {
+	f.dir, err = makeRunFolder(f.out, f.scenario)
+	return err
 }
 
 // keepLogs saves the logs of an ensemble that never formed, and says where.
 func (f *folder) keepLogs(logs map[int][]cluster.LogLine) (string, error) {
-	if _, err := f.begin(false); err != nil {
+	if err := f.begin(); err != nil {
 		return "", err
 	}
 	return filepath.Join(f.dir, logsFolder), writeLogs(f.dir, logs)

@@ -42,7 +42,7 @@ func TestRecoveryIsFailedOnlyForAStuckEnsembleThatAnswers(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			v := sched.NewVirtual(sched.VirtualOptions{})
 			trial := newTrial(scenarioFrom(t, shortRun), Options{On: c.on})
-			trial.sched, trial.recorder = v, history.NewRecorder(history.Options{Now: v.Now, Keep: true})
+			trial.sched, trial.recorder = v, history.NewRecorder(history.RecorderOptions{Now: v.Now, Keep: true})
 			trial.monitor.attach(trial.recorder, nil)
 			trial.cluster = roleScript{roles: func() roles { return c.phases[min(int(v.Now()/(50*time.Second)), len(c.phases)-1)] }}
 			var got []string

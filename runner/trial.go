@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"strings"
 	"time"
@@ -31,6 +32,7 @@ type trial struct {
 	monitor   monitor
 	server    cluster.Server
 	recorder  *history.Recorder
+	stream    *os.File // the recorder's file, if it has one
 	nemesis   *nemesis.Nemesis
 	rarePaths map[string]int
 }
@@ -53,10 +55,8 @@ func (t *trial) execute(ctx context.Context) (*outcome, error) {
 	if t.recorder == nil {
 		return nil, err
 	}
-	err = errors.Join(err, t.recorder.Close(err == nil))
-	t.history = t.recorder.History()
-	if t.folder != nil {
-		err = errors.Join(err, t.folder.finishHistory(t.history))
+	if err = errors.Join(err, t.finishHistory(err == nil)); t.history == nil {
+		return nil, err
 	}
 
 	t.opts.progress.Update("Checking %d operations", len(t.history.Ops))
@@ -112,25 +112,6 @@ func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
 	}
 	t.finish(ctx, clients)
 	return ctx.Err()
-}
-
-// record starts the history. That waits for a leader, as only a running server can say what it promises.
-func (t *trial) record() error {
-	t.server = t.cluster.Server()
-	options := history.Options{Now: t.sched.Now, Keep: true, Header: history.Header{
-		Simulated: t.simulated(), Nodes: t.scenario.Nodes, Tick: t.scenario.Tick(),
-		Claims: t.claims(), Workloads: workloads.Describe(t.workloads()),
-	}}
-	if t.folder != nil {
-		var err error
-		if options.File, err = t.folder.begin(!t.simulated()); err != nil {
-			return err
-		}
-	}
-	t.recorder = history.NewRecorder(options)
-	t.nemesis = nemesis.New(t.cluster, t.scenario.Ensemble(), t.recorder)
-	t.monitor.attach(t.recorder, t.nemesis)
-	return nil
 }
 
 func (t *trial) claims() []string {

@@ -33,7 +33,7 @@ func TestEveryWorkloadOnRealServersThroughAFailover(t *testing.T) {
 			}
 			ctx, cancel := context.WithTimeout(t.Context(), 5*time.Minute)
 			defer cancel()
-			recorder := history.NewRecorder(history.Options{Now: s.Now, Keep: true, Header: history.Header{
+			recorder := history.NewRecorder(history.RecorderOptions{Now: s.Now, Keep: true, Header: history.Header{
 				Nodes: len(e.IDs()), Tick: realTick, Workloads: workloads.Describe(specs), Claims: claimsOf[name],
 			}})
 			running, err := workloads.Start(ctx, workloads.Env{Scheduler: s, Addresses: e.Addresses(), Recorder: recorder, Seed: 1, Tick: realTick, Claims: claimsOf[name]}, specs)

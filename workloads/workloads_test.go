@@ -75,7 +75,7 @@ func (r calm) try(t *testing.T) (h *history.History, failure error) {
 	if r.modest {
 		claims = []string{history.ExistsNeedsRead}
 	}
-	recorder := history.NewRecorder(history.Options{Now: s.Now, Keep: true, Header: history.Header{
+	recorder := history.NewRecorder(history.RecorderOptions{Now: s.Now, Keep: true, Header: history.Header{
 		Simulated: true, Nodes: calmNodes, Tick: tick, Claims: claims, Workloads: workloads.Describe(r.specs),
 	}})
 	require.NoError(t, c.Run(t.Context(), func(ctx context.Context) {
