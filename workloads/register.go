@@ -18,6 +18,9 @@ var registerKind = Kind{
 	},
 }
 
+// fullPipeline is how many requests an unthrottled client sends at once, so that it is the servers that set the pace.
+const fullPipeline = 32
+
 type register struct{ keys rotation }
 
 // registerClient is what one client remembers of the key.
@@ -44,6 +47,9 @@ func (r *register) Run(ctx context.Context, w *Worker) {
 			c.key, c.version = key, 0
 		}
 		requests := c.draw()
+		for w.unthrottled() && len(requests) < fullPipeline {
+			requests = append(requests, c.draw()...)
+		}
 		results := w.pipeline(ctx, requests...)
 		r.keys.account(key, requests, results)
 		if last := results[len(results)-1]; last.err == nil {

@@ -17,6 +17,9 @@ var setKind = Kind{
 // maxPadding makes some elements large enough to straddle the blocks of a log or a snapshot.
 const maxPadding = 2000
 
+// remembered is how many of its latest elements a client may come back to.
+const remembered = 1000
+
 func runSet(ctx context.Context, w *Worker) {
 	var attempted []string
 	for w.Next(ctx) {
@@ -33,6 +36,7 @@ func runSet(ctx context.Context, w *Worker) {
 				attempted = append(attempted, creates[i].Path)
 			}
 			w.pipeline(ctx, creates...)
+			attempted = attempted[max(len(attempted)-remembered, 0):]
 		}
 	}
 }

@@ -127,6 +127,8 @@ func (w *Worker) outOfTime() bool { return w.crew.overtime.Err() != nil && w.run
 // spent reports whether the worker has sent all that Spec.Ops allows. Watchers may call it.
 func (w *Worker) spent() bool { return w.limit > 0 && w.sent.Load() >= w.limit }
 
+func (w *Worker) unthrottled() bool { return w.interval == 0 }
+
 // openingBurst is how many requests a worker sends without pausing, so that even
 // a run whose faults begin early and never relent has something to check.
 const openingBurst = 16
@@ -139,7 +141,7 @@ func (w *Worker) pace() time.Duration {
 	switch {
 	case owed == 0: // a step that sent nothing must take time too, or a virtual clock would stand still
 		return time.Millisecond + w.upTo(min(w.interval, w.Tick))
-	case w.interval == 0 || sent < openingBurst:
+	case w.unthrottled() || sent < openingBurst:
 		w.due = now
 		return 0
 	}
