@@ -4,13 +4,11 @@ package result
 
 import (
 	"path/filepath"
-	"strings"
 	"time"
-
-	"al.essio.dev/pkg/shellescape"
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/cli"
 )
 
 // Run is result.json. Times are seconds on the run's own clock, which in the simulator is virtual.
@@ -110,15 +108,7 @@ func ReadRun(dir string) (*Run, error) {
 
 func (r *Run) locate(dir string) {
 	r.Dir = dir
-	r.Replay = Command("replay", dir)
-}
-
-// Command is a zabotage command on a run folder, quoted for a shell.
-func Command(verb, dir string) string {
-	if strings.HasPrefix(dir, "-") {
-		dir = "./" + dir
-	}
-	return "zabotage " + verb + " " + shellescape.Quote(dir)
+	r.Replay = cli.Command("replay", dir)
 }
 
 // seconds keeps microseconds, which is finer than anything a fault can be timed to.

@@ -94,15 +94,6 @@ func (t *Table) Count() int {
 	return n
 }
 
-// CountOf is the number of watches that w has.
-func (t *Table) CountOf(w Watcher) int {
-	n := 0
-	for _, kind := range kinds {
-		n += len(t.sets[kind].byWatcher[w])
-	}
-	return n
-}
-
 // All lists the watches by watcher, path and kind.
 func (t *Table) All() []Watch {
 	all := make([]Watch, 0, t.Count())

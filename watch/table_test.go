@@ -104,7 +104,6 @@ func TestTableAgreesWithAPlainList(t *testing.T) {
 			require.Equal(t, slices.Compact(want), table.Fire(nil, typ, w.Path))
 		}
 		require.Equal(t, len(list), table.Count())
-		require.Equal(t, len(list)-len(slices.DeleteFunc(slices.Clone(list), ofWatcher)), table.CountOf(w.Watcher))
 	}
 	assert.ElementsMatch(t, list, table.All())
 }

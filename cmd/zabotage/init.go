@@ -11,8 +11,8 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/zabotage/zabotage/internal/cli"
 	"github.com/zabotage/zabotage/internal/suggest"
-	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/scenario"
 )
 
@@ -46,7 +46,7 @@ Schema that gives editors completion. It never overwrites a file.`,
 			if err := writeNew(filepath.Join(filepath.Dir(path), schemaFile), scenario.Schema()); err != nil && !errors.Is(err, fs.ErrExist) {
 				return err
 			}
-			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Run it with: %s\n", path, result.Command("run", path))
+			_, err := fmt.Fprintf(cmd.OutOrStdout(), "Wrote %s. Run it with: %s\n", path, cli.Command("run", path))
 			return err
 		},
 	}

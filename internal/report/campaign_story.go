@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/internal/cli"
 	"github.com/zabotage/zabotage/result"
 )
 
@@ -129,7 +130,7 @@ func exampleCommand(verb string, c *result.Campaign, e result.Example) string {
 	if e.Dir == "" {
 		return ""
 	}
-	return result.Command(verb, filepath.Join(c.Dir, filepath.FromSlash(e.Dir)))
+	return cli.Command(verb, filepath.Join(c.Dir, filepath.FromSlash(e.Dir)))
 }
 
 func firstLine(text string) string {

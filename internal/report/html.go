@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/internal/cli"
 	"github.com/zabotage/zabotage/result"
 )
 
@@ -37,7 +38,7 @@ type command struct{ Verb, Subdir, Text string }
 
 // Command is for the templates.
 func (f frame) Command(verb, subdir string) command {
-	return command{verb, subdir, result.Command(verb, filepath.Join(f.Dir, filepath.FromSlash(subdir)))}
+	return command{verb, subdir, cli.Command(verb, filepath.Join(f.Dir, filepath.FromSlash(subdir)))}
 }
 
 type section struct{ ID, Title string }

@@ -9,6 +9,7 @@ import (
 	"github.com/mitchellh/go-wordwrap"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/internal/cli"
 	"github.com/zabotage/zabotage/result"
 )
 
@@ -61,7 +62,7 @@ func (s *sheet) run(r *result.Run, opts Options) {
 		s.verbatim("Replay", r.Replay)
 	}
 	if r.Verdict == checker.Invalid {
-		s.verbatim("Shrink", result.Command("shrink", r.Dir))
+		s.verbatim("Shrink", cli.Command("shrink", r.Dir))
 	}
 }
 
