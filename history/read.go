@@ -51,7 +51,7 @@ func withFile(path string, use func(io.Reader) error) error {
 	}
 	defer f.Close()
 	var r io.Reader = f
-	if strings.HasSuffix(path, ".zst") {
+	if strings.HasSuffix(strings.ToLower(path), ".zst") {
 		z, err := zstd.NewReader(f)
 		if err != nil {
 			return err

@@ -43,7 +43,7 @@ file, or any other file as a Jepsen register history in EDN. It changes nothing 
 			}
 			var r *result.Run
 			var h *history.History
-			switch native := strings.HasSuffix(strings.TrimSuffix(file, ".zst"), ".jsonl"); {
+			switch native := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(file), ".zst"), ".jsonl"); {
 			case native && cmd.Flags().Changed("initial"):
 				err = errors.New("--initial is for Jepsen histories: a run's own history says how each node began")
 			case native:
