@@ -20,6 +20,7 @@ func main() {
 	flag.Uint64Var(&o.first, "seed", 1, "the first seed")
 	flag.DurationVar(&o.cpuLimit, "cpu", 4*time.Minute, "the processor time that a bug may take in the simulator")
 	flag.DurationVar(&o.wallLimit, "wall", 3*time.Minute, "the time that a bug may take in Docker")
+	flag.DurationVar(&o.shrinkLimit, "shrink", 20*time.Second, "the time that shrinking a catch may take")
 	flag.BoolVar(&o.quick, "quick", false, "do not shrink, or try the inner invariants")
 	flag.StringVar(&o.docker, "docker", "", "run this `scenario` in Docker, against zabd binaries")
 	flag.StringVar(&o.out, "out", "", "keep the binaries and runs in this `folder`")

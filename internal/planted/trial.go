@@ -17,6 +17,7 @@ type options struct {
 	first     uint64
 	// cpuLimit is for the simulator, and wallLimit for Docker.
 	cpuLimit, wallLimit time.Duration
+	shrinkLimit         time.Duration
 	// quick leaves out shrinking, and the second hunt with the inner invariants on.
 	quick bool
 	// docker names the scenario to run in Docker, in place of swarm in the simulator.
@@ -56,7 +57,7 @@ func try(b bug, o options) (t trial, err error) {
 		return t, err
 	}
 	if t.rule != "" {
-		if t.shrunk, err = shrink(zabotage, t.run, filepath.Join(dir, "shrunk"), time.Minute); err != nil {
+		if t.shrunk, err = shrink(zabotage, t.run, filepath.Join(dir, "shrunk"), o.shrinkLimit); err != nil {
 			return t, err
 		}
 	}
