@@ -154,3 +154,15 @@ func TestSpentCounterStartsANewEpoch(t *testing.T) {
 	e.propose(successor, "c")
 	e.requireApplied("a b c", 1, 2, 3)
 }
+
+// Otherwise no epoch might last long enough for a member to catch up.
+func TestPresetCounterIsSpentOnceOnEachMember(t *testing.T) {
+	e := running(t, 3, func(c *Config) { c.InitialCounter = math.MaxUint32 })
+	for range 4 {
+		e.member(e.member(3).leader).node.Propose([]byte("a"))
+		e.wait(100 * time.Millisecond)
+	}
+	next, ok := e.member(e.member(3).leader).node.NextZxid()
+	require.True(t, ok)
+	require.Less(t, next.Counter(), uint32(5))
+}

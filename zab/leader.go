@@ -122,6 +122,8 @@ func (n *Node) flushLeader() {
 	n.storeProposed()
 	if _, ok := n.NextZxid(); n.serving && !ok && n.applied == n.log.last() {
 		n.host.Reached(StepCounterWrap, 0)
+		// If every epoch were this short, none might last long enough for a member to catch up.
+		n.config.InitialCounter = 0
 		n.look()
 	}
 }

@@ -30,7 +30,8 @@ type Config struct {
 	RecentCount, RecentBytes int
 	// ChunkBytes is the size that messages of proposals or snapshot aim for.
 	ChunkBytes int
-	// InitialCounter presets each epoch's counter, so that tests can reach its end.
+	// InitialCounter presets the counter of each epoch that this node leads, until it has reached
+	// the counter's end once. It is for tests.
 	InitialCounter uint32
 }
 

@@ -35,7 +35,7 @@ type Config struct {
 	RecentCount, RecentBytes int
 	// ChunkBytes is the size of the messages that carry proposals or a snapshot.
 	ChunkBytes int
-	// InitialCounter presets each epoch's zxid counter, so that tests can reach its end.
+	// InitialCounter presets the zxid counter, so that tests can reach its end.
 	InitialCounter uint32
 
 	// MaxFrame is jute.maxbuffer: the longest request.
