@@ -100,30 +100,16 @@ func (t *trial) finish(ctx context.Context, clients *workloads.Running) {
 	_ = clients.Finish(ctx)
 }
 
-// stall times a lack of progress. Outside the simulator it counts only while every node answers.
-type stall struct {
-	*trial
-	since    time.Duration
-	progress int
-}
-
-func (s *stall) tooLong(progress int, nodes survey) bool {
-	if now := s.sched.Now(); progress > s.progress || !s.simulated() && !nodes.allAnswer() {
-		s.since, s.progress = now, max(progress, s.progress)
-	}
-	return s.sched.Now()-s.since >= s.patience()
-}
-
 func (t *trial) recover(ctx context.Context) bool {
 	began := t.sched.Now()
-	for stalled := (stall{trial: t, since: began}); ; {
+	for stalled := t.newStall(); ; {
 		nodes := t.survey(ctx)
 		switch {
 		case nodes.whole():
 			return true
 		case t.onlyTheDeadAreMissing(nodes):
 			return false
-		case stalled.tooLong(nodes.serving(), nodes):
+		case stalled.tooLong(t.sched.Now(), nodes.serving(), nodes):
 			t.neverRecovered("came no nearer to serving", nodes)
 			return false
 		case !t.simulated() && t.sched.Now()-began > patiences*t.patience():
@@ -158,10 +144,10 @@ func (t *trial) readBack(ctx context.Context, clients *workloads.Running) {
 	watchdog := sched.NewGroup(t.sched)
 	watchdog.Go(func() {
 		defer stop()
-		for stalled := (stall{trial: t, since: t.sched.Now()}); t.sched.Sleep(reading, time.Second) == nil; {
+		for stalled := t.newStall(); t.sched.Sleep(reading, time.Second) == nil; {
 			t.opts.progress.Update("Reading everything back from every server")
 			ok, _, _ := t.recorder.Counts()
-			if nodes := t.survey(ctx); stalled.tooLong(ok, nodes) {
+			if nodes := t.survey(ctx); stalled.tooLong(t.sched.Now(), ok, nodes) {
 				stuck = nodes
 				return
 			}
