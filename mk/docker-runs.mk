@@ -9,8 +9,8 @@ docker-soak: build ## zabd in Docker: default on 20 seeds, everything on 10, hun
 apache-control: build ## Apache as the checkers' control: every workload, 20 seeds
 	bin/zabotage campaign all-workloads --server apache --seeds 1-20
 
-apache-bugs: build ## reproduce three bugs of Apache ZooKeeper 3.8.0, five times each
-	bin/zabotage campaign apache-lost-writes apache-stale-sync apache-watch-modes --server apache --seeds 1-5; test $$? = 1
+apache-bugs: build ## reproduce four bugs of Apache ZooKeeper 3.8.0, five times each
+	bin/zabotage campaign apache-lost-writes apache-stale-sync apache-watch-modes apache-stranded-node --server apache --seeds 1-5; test $$? = 1
 
 apache-hunt: build ## search Apache for 30 minutes, knowing no bug
 	bin/zabotage run hunt --server apache
