@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"math"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -74,7 +73,7 @@ func (h hunt) run() (catch, error) {
 func (h hunt) campaign(from uint64, spent *catch) (*result.Campaign, error) {
 	out := filepath.Join(h.dir, fmt.Sprint("from-", from))
 	arguments := slices.Concat([]string{"campaign"}, h.arguments, []string{
-		"--seeds", fmt.Sprintf("%d-%d", from, min(h.last, math.MaxInt64)), "--for", slice.String(), "--fail-fast", "--keep", "4", "--out", out,
+		"--seeds", fmt.Sprintf("%d-%d", from, h.last), "--for", slice.String(), "--fail-fast", "--keep", "4", "--out", out,
 	})
 	began := time.Now()
 	cpu, err := execute(h.zabotage, arguments...)

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"math"
 	"os"
 	"path/filepath"
 	"slices"
@@ -16,7 +17,7 @@ import (
 var errEscaped = errors.New("a bug escaped")
 
 func main() {
-	var o options
+	o := options{last: math.MaxInt64}
 	flag.Uint64Var(&o.first, "seed", 1, "the first seed")
 	flag.DurationVar(&o.cpuLimit, "cpu", 4*time.Minute, "the processor time that a bug may take in the simulator")
 	flag.DurationVar(&o.wallLimit, "wall", 3*time.Minute, "the time that a bug may take in Docker")
