@@ -50,7 +50,7 @@ func summarise(trials []trial) (string, bool) {
 	}
 	var text strings.Builder
 	if indirect > 0 {
-		fmt.Fprintf(&text, "† The server died or stalled, and no client saw a broken promise: %d bugs, of which at most %d count.\n", indirect, maxIndirect)
+		fmt.Fprintf(&text, "† The server died or stalled, and no client saw a broken promise: %d of these, and at most %d count.\n", indirect, maxIndirect)
 	}
 	if slices.Sort(times); len(times) > 0 {
 		fmt.Fprintf(&text, "CPU seconds to a catch: median %.1f, longest %.1f.\n", times[len(times)/2].Seconds(), times[len(times)-1].Seconds())
