@@ -112,7 +112,7 @@ func (d drawer) fault(f Fault) Fault {
 	if f.When.Event == AnyEvent {
 		f.When.Event = pick(d, recoveryEvents)
 	}
-	for _, r := range []*Range{&f.For, &f.Flap, &f.Delay, &f.Jitter, &f.Offset, &f.Stagger, &f.Within} {
+	for _, r := range []*Range{&f.For, &f.Flap, &f.Delay, &f.Jitter, &f.Offset, &f.Stagger, &f.Within, &f.After} {
 		*r = d.settle(*r)
 	}
 	return d.aim(f)

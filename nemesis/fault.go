@@ -35,13 +35,17 @@ type activeFault struct {
 }
 
 // inject returns once the fault is in place; it then ends by itself. The cluster
-// has already done the fault's reflex to the nodes that fired its trigger.
+// has already done the fault's reflex, if it has one, to the nodes that fired its trigger.
 func (p *player) inject(fault Fault, nodes, fired []int) {
 	f := &activeFault{Fault: fault, player: p, nodes: nodes, remaining: nodes, turn: newTurn(p.sched), healed: p.sched.NewSignal()}
 	var detail string
-	f.effect, detail = p.effectOf(fault, nodes, fired)
+	struck, moment := fired, "on"
+	if !fault.After.IsZero() {
+		struck, moment = nil, fault.After.String()+" after"
+	}
+	f.effect, detail = p.effectOf(fault, nodes, struck)
 	if len(fired) > 0 {
-		detail = join(detail, fmt.Sprintf("on %s at %s", fault.When, nodeList(fired)))
+		detail = join(detail, fmt.Sprintf("%s %s at %s", moment, fault.When, nodeList(fired)))
 	}
 	f.record = p.recorder.FaultStarted(history.Fault{
 		Kind: string(f.Kind), Nodes: slices.Sorted(slices.Values(nodes)), Detail: detail, OutsideModel: f.Kind.info().OutsideModel,

@@ -124,6 +124,20 @@ func TestOrderedStepsTellAStoryAndOutlastTheDuration(t *testing.T) {
 	assert.Equal(t, "on epoch-stored at node 3", p.faults[1].Detail)
 }
 
+func TestAFaultCanComeSomeTimeAfterItsTrigger(t *testing.T) {
+	late := Fault{Kind: Crash, Target: All, When: Trigger{Event: cluster.Serving}, After: Exactly(3 * second)}
+	fire := func(f *fake) { f.at(2 * second); f.fire(3) }
+
+	p := play(t, []Step{timed(second, second, late)}, 10*second, fire)
+	assert.Equal(t, []string{"1s arm serving [1 2 3] ", "5s kill 3", "6s start 3"}, p.calls)
+	assert.Equal(t, "3s after serving at node 3", p.faults[0].Detail)
+	assert.True(t, p.faults[0].TookEffect)
+
+	p = play(t, []Step{timed(second, second, late)}, 4*second, fire)
+	assert.Equal(t, []string{"1s arm serving [1 2 3] "}, p.calls, "the run ended first")
+	assert.False(t, p.faults[0].TookEffect)
+}
+
 func TestAScriptWhoseTriggerNeverFiresIsUnfinished(t *testing.T) {
 	p := play(t, story, second, nil)
 	require.NoError(t, p.err)

@@ -32,6 +32,7 @@ type Fault struct {
 
 	// When holds the fault back until one of the target's nodes does something, and then hits that node.
 	When   Trigger `yaml:"when,omitempty" doc:"Hold the fault until a target node does this, then hit that node."`
+	After  Range   `yaml:"after,omitempty" doc:"How long the node goes on between the trigger and the fault."`
 	Also   Target  `yaml:"also,omitempty" doc:"More nodes to hit once the trigger has fired."`
 	Within Range   `yaml:"within,omitempty" doc:"How long to wait for the trigger or the condition."`
 

@@ -28,6 +28,9 @@ func (t Trigger) action() cluster.FileAction {
 
 // reflex is the part of the fault that the cluster does on the spot.
 func (f Fault) reflex() cluster.Reflex {
+	if !f.After.IsZero() {
+		return ""
+	}
 	switch f.Kind {
 	case Crash, PowerLoss, Wipe, Corrupt:
 		return cluster.KillNode
@@ -78,6 +81,10 @@ func (p *player) awaitFiring(step Step, armed cluster.Armed) bool {
 	}
 	p.locked(func() { p.outcome.Fired++ })
 	p.name(step.Name, fired)
+	if !step.After.IsZero() && !p.sleep(step.After.Min) {
+		p.recordMiss(step.Fault, "the run ended just after its trigger fired")
+		return true
+	}
 	c := p.observe(step.Also, step.Order)
 	c.taken = fired
 	nodes := union(slices.Clone(fired), c.choose(step.Also)...)

@@ -176,7 +176,7 @@ func (f Fault) keys() []string {
 		{"reject", f.Reject}, {"flap", !f.Flap.IsZero()}, {"delay", !f.Delay.IsZero()}, {"jitter", !f.Jitter.IsZero()},
 		{"percent", f.Percent != 0}, {"offset", !f.Offset.IsZero()}, {"stagger", !f.Stagger.IsZero()}, {"file", f.File != ""},
 		{"place", f.Place != 0}, {"when", !f.When.IsZero()}, {"also", f.Also != ""}, {"within", !f.Within.IsZero()},
-		{"order", len(f.Order) > 0},
+		{"after", !f.After.IsZero()}, {"order", len(f.Order) > 0},
 	} {
 		if field.set {
 			keys = append(keys, field.key)
@@ -194,7 +194,7 @@ func (v *validator) fault(f Fault) {
 		return
 	}
 	info := f.Kind.info()
-	takes := append([]string{"target", "when", "also", "within", "order"}, info.Keys...)
+	takes := append([]string{"target", "when", "after", "also", "within", "order"}, info.Keys...)
 	if len(info.Shapes) > 0 {
 		takes = append(takes, "shape")
 		v.oneOf("shape", string(f.Shape), append(words(info.Shapes), string(AnyShape)))
@@ -220,6 +220,7 @@ func (v *validator) sizes(f Fault) {
 	v.positive("jitter", f.Jitter, 0)
 	v.positive("stagger", f.Stagger, 0)
 	v.positive("within", f.Within, 0)
+	v.positive("after", f.After, 0)
 	arranged := f.Shape == Halves || f.Shape == Bridge || f.Shape == Ring
 	switch {
 	case f.Kind == Loss && (f.Percent < 0 || f.Percent > 100):
@@ -268,6 +269,9 @@ func (v *validator) trigger(f Fault) {
 	if t.IsZero() {
 		if f.Also != "" {
 			v.report("also", "also goes with a trigger: add \"when\", or list the nodes in \"target\"")
+		}
+		if !f.After.IsZero() {
+			v.report("after", "after counts from a trigger: add \"when\", or give the step a time with \"at\"")
 		}
 		return
 	}

@@ -159,7 +159,7 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, path []string) {
 }
 
 // neverZero are the keys whose zero would be mistaken for their absence, and bring in a default.
-var neverZero = []string{"clients", "rate", "ops", "percent", "count", "at", "for", "every", "delay", "offset", "within", "wait"}
+var neverZero = []string{"clients", "rate", "ops", "percent", "count", "at", "for", "every", "delay", "offset", "within", "after", "wait"}
 
 func (d *decoder) reportZero(n *yaml.Node, path []string) {
 	d.report(n, "%s cannot be 0: give it more, or leave it out", nameOf(path))

@@ -121,6 +121,7 @@ func TestMistakesNameTheLineAndWhatWouldBeRight(t *testing.T) {
 		"faults:\n- kind: clock\n  shape: ring":           `s.yaml:3: unknown shape "ring": use one of jump, drift, strobe, any`,
 		"faults:\n- kind: crash\n  when: epoch":           `s.yaml:3: unknown event "epoch"`,
 		"faults:\n- kind: crash\n  when: {log: '('}":      `s.yaml:3: error parsing regexp`,
+		"faults:\n- kind: crash\n  after: 1s":             `s.yaml:3: after counts from a trigger`,
 		"duration: 1h\nfaults: [{kind: cut, every: 1ms}]": `s.yaml:2: this plan can have 3600001 steps`,
 		"script:\n- {heal: X}\n- {name: X}":               `s.yaml:2: unknown target "X"`,
 		"script:\n- {wait: 1s, kind: crash}":              `s.yaml:2: a step does one thing`,

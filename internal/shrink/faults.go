@@ -74,7 +74,10 @@ func removeTime(s *scenario.Scenario, from, to time.Duration) {
 
 // simplifications each take one feature from a step.
 var simplifications = []func(*nemesis.Step){
-	func(s *nemesis.Step) { s.When, s.Also, s.Within = nemesis.Trigger{}, "", nemesis.Range{} },
+	func(s *nemesis.Step) {
+		s.When, s.After, s.Also, s.Within = nemesis.Trigger{}, nemesis.Range{}, "", nemesis.Range{}
+	},
+	func(s *nemesis.Step) { s.After = nemesis.Range{} },
 	func(s *nemesis.Step) { s.Also = "" },
 	func(s *nemesis.Step) { s.Within = nemesis.Range{} },
 	func(s *nemesis.Step) { s.Stagger = nemesis.Range{} },
