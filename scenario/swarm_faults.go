@@ -27,6 +27,9 @@ func (d *swarm) drawFaults() {
 	case d.Nodes > 2 && roll < 74:
 		d.troubleReturns()
 		streams, leastGap = d.between(0, 2), 800
+	case d.voters() > 2 && roll < 84:
+		d.shortenReigns()
+		streams, leastGap = d.between(0, 1), 800
 	}
 	for range streams {
 		d.repeat(d.drawHabit(), d.scaled(leastGap, 2400))
@@ -83,6 +86,7 @@ func (d *swarm) drawHabit() habit {
 		if aimed && d.percent(70) && kind != nemesis.Clock && fault.Shape != nemesis.Rolling {
 			fault.Target, fault.When = nemesis.All, d.trigger()
 			fault.Also = oneOf(d, "", "", nemesis.Leader, nemesis.Majority, nemesis.All)
+			fault.After = d.lateness(25)
 		}
 		return fault
 	}
@@ -149,6 +153,14 @@ func (d *swarm) trigger() nemesis.Trigger {
 		cluster.EpochStored, cluster.Serving, cluster.Serving, cluster.LogWritten, cluster.LogWritten, cluster.LogSynced,
 		cluster.SnapshotStarted, cluster.SnapshotStored,
 	)}
+}
+
+// lateness sometimes lets clients meet a node between its step and the fault that follows.
+func (d *swarm) lateness(chance int) nemesis.Range {
+	if !d.percent(chance) {
+		return nemesis.Range{}
+	}
+	return nemesis.Exactly(d.millis(2, 60))
 }
 
 // keepMinorityAway ends the run with only a quorum healed, for long enough that the simulator demands its progress.

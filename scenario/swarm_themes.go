@@ -126,3 +126,31 @@ func (d *swarm) deposeLeaders() {
 		at += length.Min
 	}
 }
+
+// shortenReigns takes several leaders in a row away as they come to power, so that each
+// leaves a history of its own behind, and later elections must choose among those.
+func (d *swarm) shortenReigns() {
+	// The others need this long to give a silent leader up.
+	reign := time.Duration(d.syncLimit) * swarmTick
+	kinds := oneOf(d,
+		[]nemesis.Kind{nemesis.Partition},
+		[]nemesis.Kind{nemesis.Partition, nemesis.Crash, nemesis.PowerLoss, nemesis.Pause},
+	)
+	for at := swarmCalm; at < d.Duration; at += reign + d.millis(200, 800) {
+		for i := range d.between(3, 5) {
+			f := nemesis.Fault{Kind: oneOf(d, kinds...), Target: nemesis.Leader, Within: nemesis.Exactly(reign)}
+			f.For = nemesis.Exactly(reign * time.Duration(d.between(110, 200)) / 100)
+			if i > 0 {
+				f.Target, f.When.Event = nemesis.All, oneOf(d, cluster.Serving, cluster.Serving, cluster.Serving, cluster.EpochStored)
+				f.After = d.lateness(70)
+			}
+			if at < d.Duration {
+				d.add(at, f)
+			}
+			// Each later one is armed for as long as a reign, around the time when the next should begin.
+			if at += reign; i == 0 {
+				at -= reign / 2
+			}
+		}
+	}
+}
