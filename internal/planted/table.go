@@ -26,7 +26,7 @@ func (t trial) row() string {
 		shrunk = fmt.Sprintf("%d / %d", len(t.shrunk.Faults), operations.OK+operations.Failed+operations.Unknown)
 	}
 	if t.inner.rule != "" {
-		inner = fmt.Sprintf("`%s`, %d seeds", t.inner.rule, t.inner.seeds)
+		inner = fmt.Sprintf("`%s`, in run %d", t.inner.rule, t.inner.seeds)
 	}
 	return fmt.Sprintf("| %s | %s | %d | %s | %d | %.1f | %.1f | %s | %s |",
 		t.bug.Name, t.bug.area, t.bug.Faults, rule, t.seeds, t.cpu.Seconds(), t.wall.Seconds(), shrunk, inner)
