@@ -57,6 +57,6 @@ type Trigger struct {
 type Armed interface {
 	// Wait blocks until the trigger fires or ctx ends, and disarms it. It returns
 	// the nodes on which it fired: none if ctx ended, and more than one only if
-	// they fired before they could be disarmed. The reflex has been done to each.
+	// the reflex was done to them before they could be disarmed.
 	Wait(ctx context.Context) ([]int, error)
 }

@@ -98,7 +98,7 @@ func (n *node) listen() {
 		e.noteVersion(report.Version)
 		switch {
 		case report.Fired != 0:
-			e.noteFired(report.Fired)
+			e.noteFired(report.Fired, n.number)
 		case monitor == nil:
 		case report.Status != nil:
 			monitor.RoleChanged(n.epoch+report.At, n.number, *report.Status)

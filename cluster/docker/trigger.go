@@ -8,6 +8,7 @@ import (
 	"path"
 	"slices"
 	"sync"
+	"sync/atomic"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/sidecar"
@@ -18,8 +19,12 @@ type armed struct {
 	ensemble *ensemble
 	id       int
 	nodes    []*node
+	reflex   cluster.Reflex
 	// placing is held until every node has the trigger, so that none gets it after it is disarmed.
 	placing sync.Mutex
+
+	// first is the node that was the first to report that it fired.
+	first atomic.Int64
 
 	once     sync.Once
 	disarmed chan struct{}
@@ -32,7 +37,7 @@ func (e *ensemble) Arm(ctx context.Context, trigger cluster.Trigger) (cluster.Ar
 	if err = cmp.Or(err, e.require(cluster.Triggers), checkTrigger(trigger), ctx.Err()); err != nil {
 		return nil, err
 	}
-	a := &armed{ensemble: e, id: int(e.ids.Add(1)), disarmed: make(chan struct{})}
+	a := &armed{ensemble: e, id: int(e.ids.Add(1)), reflex: trigger.Reflex, disarmed: make(chan struct{})}
 	for _, number := range slices.Compact(slices.Sorted(slices.Values(trigger.Nodes))) {
 		n, err := e.node(number)
 		if err != nil {
@@ -74,10 +79,11 @@ func (a *armed) place(ctx context.Context, trigger sidecar.Trigger) error {
 }
 
 // noteFired disarms the other nodes at once, whether or not anyone is waiting yet.
-func (e *ensemble) noteFired(id int) {
+func (e *ensemble) noteFired(id, node int) {
 	e.mu.Lock()
 	defer e.mu.Unlock()
 	if a := e.armed[id]; a != nil {
+		a.first.CompareAndSwap(0, int64(node))
 		go a.disarm()
 	}
 }
@@ -99,6 +105,10 @@ func (a *armed) disarm() {
 			return err
 		})
 		slices.Sort(a.fired)
+		if a.reflex == "" && len(a.fired) > 1 {
+			// Nothing has been done to the others, and isolating every node together would part none.
+			a.fired = []int{cmp.Or(int(a.first.Load()), a.fired[0])}
+		}
 		a.ensemble.mu.Lock()
 		delete(a.ensemble.armed, a.id)
 		a.ensemble.mu.Unlock()

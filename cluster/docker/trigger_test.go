@@ -37,7 +37,9 @@ func probeEvents(t *testing.T, r rig) {
 	did(t, r.Kill, leader)
 	create(t, r.connect(t, others[0]))
 	for _, wait := range waits {
-		assert.Subset(t, others, wait())
+		fired := wait()
+		assert.Subset(t, others, fired)
+		assert.Len(t, fired, 1, "without a reflex, only the first node counts")
 	}
 
 	// A trigger can be armed on a node that is down, and kills it on the spot.
