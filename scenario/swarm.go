@@ -33,8 +33,7 @@ func Swarm(seed uint64) *Scenario {
 // swarm uses integers only, since floats differ between processors.
 type swarm struct {
 	*Scenario
-	rng       *rand.Rand
-	syncLimit int
+	rng *rand.Rand
 }
 
 func (d *swarm) percent(chance int) bool { return d.rng.IntN(100) < chance }
@@ -76,10 +75,10 @@ func (d *swarm) drawConfig() {
 			d.Config[key] = strconv.Itoa(value)
 		}
 	}
-	d.syncLimit = d.between(3, 5)
+	syncLimit := d.between(3, 5)
 	set(100, "tickTime", int(swarmTick.Milliseconds()))
-	set(100, "syncLimit", d.syncLimit)
-	set(100, "initLimit", d.syncLimit+d.between(3, 5))
+	set(100, "syncLimit", syncLimit)
+	set(100, "initLimit", syncLimit+d.between(3, 5))
 	set(100, "znode.container.checkIntervalMs", d.scaled(50, 1000))
 	set(70, "snapCount", d.scaled(8, 500))
 	set(60, "commitLogCount", d.scaled(1, 200))

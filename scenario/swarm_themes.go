@@ -131,7 +131,7 @@ func (d *swarm) deposeLeaders() {
 // leaves a history of its own behind, and later elections must choose among those.
 func (d *swarm) shortenReigns() {
 	// The others need this long to give a silent leader up.
-	reign := time.Duration(d.syncLimit) * swarmTick
+	reign := d.Ensemble().SyncLimit
 	kinds := oneOf(d,
 		[]nemesis.Kind{nemesis.Partition},
 		[]nemesis.Kind{nemesis.Partition, nemesis.Crash, nemesis.PowerLoss, nemesis.Pause},
