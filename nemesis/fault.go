@@ -38,13 +38,17 @@ type activeFault struct {
 // has already done the fault's reflex, if it has one, to the nodes that fired its trigger.
 func (p *player) inject(fault Fault, nodes, fired []int) {
 	f := &activeFault{Fault: fault, player: p, nodes: nodes, remaining: nodes, turn: newTurn(p.sched), healed: p.sched.NewSignal()}
-	var detail string
-	struck, moment := fired, "on"
-	if !fault.After.IsZero() {
-		struck, moment = nil, fault.After.String()+" after"
+	var struck []int
+	if fault.reflex() != "" {
+		struck = slices.Clone(fired)
 	}
+	var detail string
 	f.effect, detail = p.effectOf(fault, nodes, struck)
 	if len(fired) > 0 {
+		moment := "on"
+		if !fault.After.IsZero() {
+			moment = fault.After.String() + " after"
+		}
 		detail = join(detail, fmt.Sprintf("%s %s at %s", moment, fault.When, nodeList(fired)))
 	}
 	f.record = p.recorder.FaultStarted(history.Fault{
@@ -64,7 +68,8 @@ func (p *player) inject(fault Fault, nodes, fired []int) {
 	})
 }
 
-func (p *player) effectOf(f Fault, nodes, fired []int) (e effect, detail string) {
+// effectOf takes the struck nodes as already killed or paused by the fault's reflex.
+func (p *player) effectOf(f Fault, nodes, struck []int) (e effect, detail string) {
 	switch f.Kind {
 	case Partition, Delay, Loss:
 		link, detail := linkOf(f, nodes, p.chooser(f.Order).ranked())
@@ -76,9 +81,9 @@ func (p *player) effectOf(f Fault, nodes, fired []int) (e effect, detail string)
 	case DiskSlow, DiskFull, DiskError:
 		return newDiskTrouble(p.Nemesis, f)
 	case Pause:
-		return &pause{Nemesis: p.Nemesis, paused: tally{nodes: slices.Clone(fired)}}, ""
+		return &pause{Nemesis: p.Nemesis, paused: tally{nodes: struck}}, ""
 	}
-	return newOutage(p, f, fired)
+	return newOutage(p, f, struck)
 }
 
 // recordMiss puts a fault that found nothing to hit on the record.

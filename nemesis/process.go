@@ -65,11 +65,8 @@ type outage struct {
 	stopped, damage tally
 }
 
-func newOutage(p *player, f Fault, fired []int) (*outage, string) {
-	o := &outage{player: p, fault: f}
-	if f.reflex() == cluster.KillNode {
-		o.stopped.nodes = slices.Clone(fired)
-	}
+func newOutage(p *player, f Fault, struck []int) (*outage, string) {
+	o := &outage{player: p, fault: f, stopped: tally{nodes: struck}}
 	detail := string(f.Shape)
 	if f.Kind == Corrupt {
 		detail += " " + string(f.File)
