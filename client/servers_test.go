@@ -14,8 +14,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/client"
-	"github.com/zabotage/zabotage/internal/loopback"
 	"github.com/zabotage/zabotage/internal/testenv/ensemble"
+	"github.com/zabotage/zabotage/internal/testenv/loopback"
 	"github.com/zabotage/zabotage/zk"
 )
 

@@ -20,8 +20,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/client"
-	"github.com/zabotage/zabotage/internal/loopback"
 	"github.com/zabotage/zabotage/internal/testenv/ensemble"
+	"github.com/zabotage/zabotage/internal/testenv/loopback"
 )
 
 // selfSigned returns a certificate for 127.0.0.1, and a PEM file with it and its key.

@@ -4,7 +4,7 @@ SEED ?= 1
 FUZZTIME ?= 10m
 
 differential: ## compare zabd with Apache on 100,000 random requests; SEED=N for others
-	go test ./internal/differential -count 1 -timeout 1h -v -operations 100000 -seed $(SEED)
+	go test ./dev/differential -count 1 -timeout 1h -v -operations 100000 -seed $(SEED)
 
 fuzz-storage: ## fuzz transactions, logs and snapshots, each for FUZZTIME
 	for target in store:FuzzRequest store:FuzzTransaction store:FuzzSnapshot store/disk:FuzzLog store/disk:FuzzSnapshotFile; do \

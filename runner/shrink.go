@@ -12,9 +12,9 @@ import (
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/internal/shrink"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/shrink"
 	"github.com/zabotage/zabotage/scenario"
 )
 

@@ -9,8 +9,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/internal/loopback"
 	"github.com/zabotage/zabotage/internal/testenv/ensemble"
+	"github.com/zabotage/zabotage/internal/testenv/loopback"
 	"github.com/zabotage/zabotage/runner"
 	"github.com/zabotage/zabotage/sched"
 	"github.com/zabotage/zabotage/workloads"

@@ -19,8 +19,8 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
-	"github.com/zabotage/zabotage/internal/engine"
-	"github.com/zabotage/zabotage/internal/image"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/image"
 	"github.com/zabotage/zabotage/internal/testenv"
 )
 

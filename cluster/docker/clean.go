@@ -4,8 +4,8 @@ import (
 	"context"
 	"errors"
 
-	"github.com/zabotage/zabotage/internal/engine"
-	"github.com/zabotage/zabotage/internal/image"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/image"
 )
 
 // CleanOptions says what else Clean removes.

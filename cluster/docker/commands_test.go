@@ -16,7 +16,7 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
-	"github.com/zabotage/zabotage/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
 )
 
 const longScenario = `

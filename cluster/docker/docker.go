@@ -11,9 +11,9 @@ import (
 	"os"
 	"sync/atomic"
 
-	"github.com/zabotage/zabotage/internal/engine"
-	"github.com/zabotage/zabotage/internal/image"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/image"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/sched"
 )
 

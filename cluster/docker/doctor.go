@@ -7,9 +7,9 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/engine"
-	"github.com/zabotage/zabotage/internal/image"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/image"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // Finding is the outcome of one of Doctor's probes.

@@ -16,9 +16,9 @@ import (
 	"github.com/docker/go-connections/nat"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/engine"
-	"github.com/zabotage/zabotage/internal/image"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/image"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // layout decides what each node's container is given.

@@ -9,7 +9,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // ends are the routes of one node, by their other ends.

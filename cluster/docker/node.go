@@ -10,7 +10,7 @@ import (
 	"github.com/docker/docker/api/types/container"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // node is one container, and the channel to its sidecar.

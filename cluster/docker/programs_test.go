@@ -11,7 +11,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zabotage/zabotage/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
 	"github.com/zabotage/zabotage/internal/testenv"
 )
 

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // relay listens for a node's clients on this machine's loopback address. It carries

@@ -19,8 +19,8 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/internal/rawclient"
-	"github.com/zabotage/zabotage/internal/sidecar"
 	"github.com/zabotage/zabotage/internal/testenv"
 	"github.com/zabotage/zabotage/zk"
 )

@@ -12,8 +12,8 @@ import (
 
 	"github.com/distribution/reference"
 
-	"github.com/zabotage/zabotage/internal/image"
-	"github.com/zabotage/zabotage/internal/profile"
+	"github.com/zabotage/zabotage/cluster/docker/internal/image"
+	"github.com/zabotage/zabotage/cluster/docker/internal/profile"
 )
 
 // server is what Options.Server names.

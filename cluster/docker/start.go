@@ -16,8 +16,8 @@ import (
 	"github.com/docker/docker/api/types/network"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/engine"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/sched"
 )
 

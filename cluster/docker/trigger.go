@@ -11,7 +11,7 @@ import (
 	"sync/atomic"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // armed is a trigger that waits on some nodes' sidecars.

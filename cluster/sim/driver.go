@@ -2,7 +2,7 @@ package sim
 
 import (
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/zk"
 )
 

@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 )
 
 // machine is what outlives a node's processes.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/sched"
 )
 

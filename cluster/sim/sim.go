@@ -16,8 +16,8 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/internal/server"
-	serverhost "github.com/zabotage/zabotage/internal/server/host"
+	serverhost "github.com/zabotage/zabotage/internal/zabd/host"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/sched"
 )

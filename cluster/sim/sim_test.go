@@ -14,7 +14,7 @@ import (
 	"github.com/zabotage/zabotage/client"
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/zk"
 )
 

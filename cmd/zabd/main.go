@@ -4,7 +4,7 @@ package main
 import (
 	"os"
 
-	"github.com/zabotage/zabotage/internal/server/host"
+	"github.com/zabotage/zabotage/internal/zabd/host"
 )
 
 func main() { os.Exit(host.Main(os.Args[1:], host.Options{})) }

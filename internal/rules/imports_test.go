@@ -33,18 +33,18 @@ func requireNoneUnder(t *testing.T, pkg string, imports []string, forbidden ...s
 
 func TestTheJudgeSharesNothingWithTheAccused(t *testing.T) {
 	for _, pkg := range []string{"checker", "history", "workloads", "client"} {
-		requireNoneUnder(t, pkg, list(t, `{{join .Deps " "}}`, pkg), "./zab", "./store", "./watch", "./internal/server")
+		requireNoneUnder(t, pkg, list(t, `{{join .Deps " "}}`, pkg), "./zab", "./store", "./watch", "./internal/zabd")
 	}
 }
 
 func TestTheServerHoldsNoHarness(t *testing.T) {
 	requireNoneUnder(t, "zabd", list(t, `{{join .Deps " "}}`, "cmd/zabd"),
 		"./checker", "./history", "./cluster", "./nemesis", "./workloads", "./scenario", "./runner", "./result",
-		"./internal/report", "./internal/sidecar", "./internal/memfs", "github.com/docker")
+		"./internal/report", "./internal/memfs", "github.com/docker")
 }
 
 func TestPurePackagesStayPure(t *testing.T) {
-	for _, pkg := range []string{"zk", "zab", "store", "watch", "internal/server"} {
+	for _, pkg := range []string{"zk", "zab", "store", "watch", "internal/zabd/server"} {
 		imports := slices.DeleteFunc(list(t, `{{join .Imports " "}}`, pkg), func(name string) bool { return name == "net/netip" })
 		requireNoneUnder(t, pkg, imports, "net", "os", "syscall", "math/rand", "crypto/rand", "./sched")
 		requireNoGoroutineOrClock(t, pkg)

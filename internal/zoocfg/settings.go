@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 )
 
 const (

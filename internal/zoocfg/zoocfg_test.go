@@ -10,7 +10,7 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/zabotage/zabotage/internal/server"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 )
 

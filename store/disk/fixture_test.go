@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zabotage/zabotage/internal/loopback"
 	"github.com/zabotage/zabotage/internal/rawclient"
 	"github.com/zabotage/zabotage/internal/testenv/ensemble"
+	"github.com/zabotage/zabotage/internal/testenv/loopback"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/zk"
 )

@@ -12,9 +12,9 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zabotage/zabotage/internal/loopback"
-	"github.com/zabotage/zabotage/internal/server/host"
 	"github.com/zabotage/zabotage/internal/testenv"
+	"github.com/zabotage/zabotage/internal/testenv/loopback"
+	"github.com/zabotage/zabotage/internal/zabd/host"
 )
 
 const (

@@ -6,7 +6,7 @@ import (
 	"os"
 	"testing"
 
-	"github.com/zabotage/zabotage/internal/loopback"
+	"github.com/zabotage/zabotage/internal/testenv/loopback"
 )
 
 // RunBeside is a TestMain for runnable examples, which have no testing.T to start a server with.

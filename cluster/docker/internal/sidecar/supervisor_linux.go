@@ -1,0 +1,267 @@
+package sidecar
+
+import (
+	"bufio"
+	"errors"
+	"fmt"
+	"io"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+)
+
+// stopGrace is how long a server may linger after SIGTERM.
+const stopGrace = 10 * time.Second
+
+// hooks hear from a supervisor, which holds none of its state's lock meanwhile.
+type hooks interface {
+	logged(line string)
+	logPosition() int
+	// changed follows each start, pause, resumption and exit.
+	changed()
+	// dying follows SIGKILL, which cannot end a process that waits for the disk.
+	dying()
+	// exited is an end that nobody asked for. The process's log starts at since.
+	exited(how string, since int)
+}
+
+// supervisor owns the server's process.
+type supervisor struct {
+	launch launch
+	hooks  hooks
+
+	// turn orders the harness's actions, which wait for their effect. Reflexes skip it.
+	turn sync.Mutex
+
+	mu      sync.Mutex
+	current *process // nil when down
+	changes int
+}
+
+type process struct {
+	group  int
+	gone   chan struct{}
+	paused bool
+	// told is the signal that was sent to end it, if any.
+	told        syscall.Signal
+	askedToStop bool
+}
+
+func (p *process) signal(signal syscall.Signal) { _ = syscall.Kill(-p.group, signal) }
+
+func (s *supervisor) act(action Action) (bool, error) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	switch action {
+	case Start:
+		return s.start()
+	case Kill:
+		killed, gone := s.end(syscall.SIGKILL)
+		<-gone
+		return killed, nil
+	case Stop:
+		stopped, gone := s.end(syscall.SIGTERM)
+		defer time.AfterFunc(stopGrace, func() { s.end(syscall.SIGKILL) }).Stop()
+		<-gone
+		return stopped, nil
+	case Pause:
+		paused := s.setPaused(true)
+		if paused {
+			procfs.AwaitStopped(s.Group())
+		}
+		return paused, nil
+	case Resume:
+		return s.setPaused(false), nil
+	}
+	return false, fmt.Errorf("unknown action %q", action)
+}
+
+func (s *supervisor) start() (bool, error) {
+	if s.settle() {
+		return false, nil
+	}
+	output, input, err := os.Pipe()
+	if err != nil {
+		return false, err
+	}
+	defer input.Close()
+	since := s.hooks.logPosition()
+	cmd, err := s.launch.start(input)
+	if err != nil {
+		output.Close()
+		return false, fmt.Errorf("start the server: %w", err)
+	}
+	p := &process{group: cmd.Process.Pid, gone: make(chan struct{})}
+	s.replace(p)
+	go s.follow(p, cmd, output, since)
+	return true, nil
+}
+
+// settle waits out a process that was told to end, and reports whether one still runs.
+func (s *supervisor) settle() (running bool) {
+	s.mu.Lock()
+	p := s.current
+	ending := p != nil && p.told != 0
+	s.mu.Unlock()
+	if ending {
+		<-p.gone
+	}
+	return p != nil && !ending
+}
+
+func (s *supervisor) replace(p *process) {
+	s.mu.Lock()
+	s.current = p
+	s.changes++
+	s.mu.Unlock()
+	s.hooks.changed()
+}
+
+// follow reads a process's log and waits for its end.
+func (s *supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since int) {
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		defer output.Close()
+		readLines(output, s.hooks.logged)
+	}()
+	_ = cmd.Wait()
+	s.mu.Lock()
+	told, askedToStop := p.told, p.askedToStop
+	p.told = syscall.SIGKILL
+	s.mu.Unlock()
+
+	// A wrapper's children fall to the container's first process.
+	p.signal(syscall.SIGKILL)
+	s.hooks.dying()
+	for {
+		if _, err := syscall.Wait4(-p.group, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
+			break
+		}
+	}
+	_ = output.SetReadDeadline(time.Now().Add(time.Second)) // in case something that left the group holds the pipe
+	<-drained
+
+	// A process that was already on its way out has an exit status of its own, and SIGKILL must not hide that.
+	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
+	if told == 0 || told == syscall.SIGKILL && status.Signal() != syscall.SIGKILL && !askedToStop {
+		s.hooks.exited(cmd.ProcessState.String(), since)
+	}
+	s.replace(nil)
+	close(p.gone)
+}
+
+// end signals the process. It does not wait, but returns a channel that closes when none is left.
+func (s *supervisor) end(signal syscall.Signal) (changed bool, gone <-chan struct{}) {
+	s.mu.Lock()
+	p := s.current
+	if p == nil {
+		s.mu.Unlock()
+		closed := make(chan struct{})
+		close(closed)
+		return false, closed
+	}
+	changed = p.told == 0
+	if p.told != syscall.SIGKILL {
+		p.told = signal
+		p.askedToStop = p.askedToStop || signal == syscall.SIGTERM
+		p.signal(signal)
+	}
+	if p.paused {
+		p.paused = false
+		p.signal(syscall.SIGCONT)
+	}
+	s.mu.Unlock()
+	if signal == syscall.SIGKILL {
+		s.hooks.dying()
+	}
+	return changed, p.gone
+}
+
+func (s *supervisor) setPaused(paused bool) (changed bool) {
+	s.mu.Lock()
+	p := s.current
+	if changed = p != nil && p.told == 0 && p.paused != paused; changed {
+		p.paused = paused
+		s.changes++
+		if paused {
+			p.signal(syscall.SIGSTOP)
+		} else {
+			p.signal(syscall.SIGCONT)
+		}
+	}
+	s.mu.Unlock()
+	if changed {
+		s.hooks.changed()
+	}
+	return changed
+}
+
+// state also returns a number that differs after any change.
+func (s *supervisor) state() (running, paused bool, changes int) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.current != nil, s.current != nil && s.current.paused, s.changes
+}
+
+func (s *supervisor) whileDown(do func() error) error {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	if s.settle() {
+		return errRunning
+	}
+	return do()
+}
+
+// Group is the server's process group, or zero if it is down or on its way.
+func (s *supervisor) Group() int {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current == nil || s.current.told != 0 {
+		return 0
+	}
+	return s.current.group
+}
+
+// Paused reports whether the harness or a reflex has stopped the server.
+func (s *supervisor) Paused() bool {
+	_, paused, _ := s.state()
+	return paused
+}
+
+// Frozen calls do with the server's process group while none of it runs. A paused server stays paused.
+func (s *supervisor) Frozen(do func(group int)) {
+	s.turn.Lock()
+	defer s.turn.Unlock()
+	group := s.Group()
+	if group == 0 {
+		return
+	}
+	_ = syscall.Kill(-group, syscall.SIGSTOP)
+	if procfs.AwaitStopped(group) {
+		do(group)
+	}
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.current != nil && !s.current.paused {
+		s.current.signal(syscall.SIGCONT)
+	}
+}
+
+// maxLine is where a line of the log is broken in two.
+const maxLine = 16 << 10
+
+func readLines(r io.Reader, each func(string)) {
+	lines := bufio.NewReaderSize(r, maxLine)
+	for {
+		line, _, err := lines.ReadLine()
+		if err != nil {
+			return
+		}
+		each(string(line))
+	}
+}
