@@ -5,13 +5,13 @@ import (
 	"math"
 	"os"
 	"path/filepath"
-	"slices"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/scenario"
 )
 
@@ -40,26 +40,12 @@ func smallCampaign(t *testing.T, options CampaignOptions) *result.Campaign {
 
 func keptRuns(t *testing.T, c *result.Campaign) (names []string) {
 	t.Helper()
-	entries, err := os.ReadDir(filepath.Join(c.Dir, keptRunsFolder))
+	entries, err := os.ReadDir(filepath.Join(c.Dir, folder.KeptRuns))
 	require.NoError(t, err)
 	for _, entry := range entries {
 		names = append(names, entry.Name())
 	}
 	return names
-}
-
-func TestShardsShareOutEverySeedOnce(t *testing.T) {
-	for _, seeds := range []result.Seeds{{First: 0, Last: 0}, {First: 5, Last: 30}, {First: math.MaxUint64 - 9, Last: math.MaxUint64}} {
-		whole := slices.Collect(CampaignOptions{Seeds: seeds}.seeds())
-		require.Len(t, whole, int(seeds.Last-seeds.First+1))
-		for _, shards := range []int{1, 3, 40} {
-			var joined []uint64
-			for shard := range shards {
-				joined = slices.AppendSeq(joined, CampaignOptions{Seeds: seeds, Shard: shard, Shards: shards}.seeds())
-			}
-			require.ElementsMatch(t, whole, joined)
-		}
-	}
 }
 
 func TestACampaignKeepsOnlyWhatFailedAndOnlyEnoughOfIt(t *testing.T) {
@@ -91,7 +77,7 @@ func TestACampaignReplacesOnlyAnEarlierOne(t *testing.T) {
 	require.NoError(t, err)
 	require.Equal(t, []string{"failing-7"}, keptRuns(t, c))
 
-	precious := filepath.Join(c.Dir, keptRunsFolder, "failing-7", "notes.txt")
+	precious := filepath.Join(c.Dir, folder.KeptRuns, "failing-7", "notes.txt")
 	require.NoError(t, os.WriteFile(precious, nil, 0o644))
 	_, err = Campaign(t.Context(), passingAndFailing(t), options)
 	require.ErrorIs(t, err, ErrBadInput)

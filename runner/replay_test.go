@@ -12,6 +12,9 @@ import (
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/folder"
+	"github.com/zabotage/zabotage/runner/internal/replay"
+	"github.com/zabotage/zabotage/runner/internal/trial"
 	"github.com/zabotage/zabotage/scenario"
 )
 
@@ -34,18 +37,18 @@ func savedFile(t *testing.T, r *result.Run, name string) []byte {
 // editPlan stands in for a change of server: the saved plan no longer does what it did.
 func editPlan(t *testing.T, r *result.Run, old, replacement string) {
 	t.Helper()
-	text := savedFile(t, r, scenarioFile)
+	text := savedFile(t, r, folder.ScenarioFile)
 	require.Contains(t, string(text), old)
-	require.NoError(t, os.WriteFile(filepath.Join(r.Dir, scenarioFile), bytes.ReplaceAll(text, []byte(old), []byte(replacement)), 0o644))
+	require.NoError(t, os.WriteFile(filepath.Join(r.Dir, folder.ScenarioFile), bytes.ReplaceAll(text, []byte(old), []byte(replacement)), 0o644))
 }
 
 func TestSwarmRunsReplayExactlyFromTheirFolders(t *testing.T) {
 	for seed := range uint64(5) {
 		first := simulate(t, loaded(t, "swarm"), seed)
-		require.NoError(t, first.save(t.TempDir()))
-		again, err := Replay(t.Context(), first.result.Dir, ReplayOptions{Out: t.TempDir()})
+		require.NoError(t, first.Save(t.TempDir()))
+		again, err := Replay(t.Context(), first.Result.Dir, ReplayOptions{Out: t.TempDir()})
 		require.NoError(t, err)
-		require.True(t, bytes.Equal(savedFile(t, first.result, historyFile), savedFile(t, again, historyFile)), "seed %d", seed)
+		require.True(t, bytes.Equal(savedFile(t, first.Result, folder.HistoryFile), savedFile(t, again, folder.HistoryFile)), "seed %d", seed)
 	}
 }
 
@@ -89,17 +92,17 @@ func TestShrinkingGivesTheSameScenarioOnAnyNumberOfCores(t *testing.T) {
 		small, err := Shrink(t.Context(), failed.Dir, ShrinkOptions{Out: t.TempDir()})
 		require.NoError(t, err)
 		require.Len(t, small.Faults, 1)
-		return string(savedFile(t, small, scenarioFile))
+		return string(savedFile(t, small, folder.ScenarioFile))
 	}
 	require.Equal(t, shrunk(1), shrunk(4))
 }
 
 func TestAnotherServerMovesASimulatedRunToDocker(t *testing.T) {
 	dir := savedRunOf(t, passingText).Dir
-	for server, world := range map[string]string{"": Sim, ownServer: Sim, "./zabd-fixed": Docker} {
-		saved, err := loadSavedRun(dir, Options{Server: server, Out: t.TempDir()})
+	for server, world := range map[string]string{"": Sim, trial.OwnServer: Sim, "./zabd-fixed": Docker} {
+		saved, err := replay.Load(dir, trial.Options{Server: server, Out: t.TempDir()})
 		require.NoError(t, err)
-		require.Equal(t, world, saved.opts.On)
+		require.Equal(t, world, saved.Opts.On)
 	}
 }
 

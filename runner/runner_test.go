@@ -15,6 +15,7 @@ import (
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/scenario"
 )
 
@@ -49,7 +50,7 @@ func fileOf(t *testing.T, r *result.Run, name string) string {
 
 func judgedAgain(t *testing.T, r *result.Run) checker.Report {
 	t.Helper()
-	h, err := history.ReadFile(filepath.Join(r.Dir, historyFile))
+	h, err := history.ReadFile(filepath.Join(r.Dir, folder.HistoryFile))
 	require.NoError(t, err)
 	return Judge(h)
 }
@@ -83,13 +84,13 @@ func TestWipingEveryNodeIsFoundAsLostWrites(t *testing.T) {
 
 func TestASavedScenarioRepeatsItsHistoryByteForByte(t *testing.T) {
 	first := runInSim(t, builtin(t, "everything", 10*time.Second))
-	saved, err := scenario.Load(filepath.Join(first.Dir, scenarioFile))
+	saved, err := scenario.Load(filepath.Join(first.Dir, folder.ScenarioFile))
 	require.NoError(t, err)
 	// Showing progress adds a task, which must not disturb the others.
 	second, err := Run(t.Context(), saved, Options{On: Sim, Out: t.TempDir(), Progress: io.Discard})
 	require.NoError(t, err)
-	assert.True(t, fileOf(t, first, historyFile) == fileOf(t, second, historyFile))
-	assert.Equal(t, fileOf(t, first, scenarioFile), fileOf(t, second, scenarioFile))
+	assert.True(t, fileOf(t, first, folder.HistoryFile) == fileOf(t, second, folder.HistoryFile))
+	assert.Equal(t, fileOf(t, first, folder.ScenarioFile), fileOf(t, second, folder.ScenarioFile))
 }
 
 func TestAScriptThatCannotFinishIsUnknownAndStaysSo(t *testing.T) {
@@ -109,7 +110,7 @@ func TestARunWhoseFaultsAllMissIsUnknown(t *testing.T) {
 func TestAServerThatStopsOnADiskFaultIsNoViolation(t *testing.T) {
 	r := runInSim(t, scenarioFrom(t, shortRun+"script: [{at: 1s, kind: disk-error, target: all, for: 1s}]"))
 	assert.Equal(t, checker.Valid, r.Verdict, "%+v", r.Report)
-	assert.Contains(t, fileOf(t, r, historyFile), `"role":"down"`)
+	assert.Contains(t, fileOf(t, r, folder.HistoryFile), `"role":"down"`)
 }
 
 func TestAnInterruptedRunIsSavedAndNotValid(t *testing.T) {
@@ -119,7 +120,7 @@ func TestAnInterruptedRunIsSavedAndNotValid(t *testing.T) {
 	go func() {
 		defer interrupt()
 		assert.Eventually(t, func() bool {
-			_, err := os.Stat(filepath.Join(out, scenarioFile))
+			_, err := os.Stat(filepath.Join(out, folder.ScenarioFile))
 			return err == nil
 		}, time.Minute, time.Millisecond)
 	}()
@@ -146,7 +147,7 @@ func TestOutReplacesOnlyAnEarlierRun(t *testing.T) {
 		assert.FileExists(t, filepath.Join(out, foreign))
 		assert.FileExists(t, filepath.Join(out, result.RunFile))
 	}
-	own := filepath.Join(t.TempDir(), scenarioFile)
+	own := filepath.Join(t.TempDir(), folder.ScenarioFile)
 	require.NoError(t, os.WriteFile(own, []byte(shortRun), 0o644))
 	assert.ErrorContains(t, run(filepath.Dir(own)), "holds scenario.yaml, which is not part of an earlier run")
 	assert.ErrorContains(t, run(own), "must be a folder")

@@ -13,12 +13,15 @@ import (
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/folder"
+	"github.com/zabotage/zabotage/runner/internal/replay"
+	"github.com/zabotage/zabotage/runner/internal/trial"
 	"github.com/zabotage/zabotage/scenario"
 )
 
-func simulate(tb testing.TB, s *scenario.Scenario, seed uint64) *outcome {
+func simulate(tb testing.TB, s *scenario.Scenario, seed uint64) *trial.Outcome {
 	tb.Helper()
-	o, err := execute(tb.Context(), s.Drawn(seed), Options{On: Sim, Server: ownServer})
+	o, err := trial.Execute(tb.Context(), s.Drawn(seed), trial.Settings{Options: trial.Options{On: Sim, Server: trial.OwnServer}})
 	require.NoError(tb, err)
 	return o
 }
@@ -36,7 +39,7 @@ func TestASeedGivesTheSameHistoryOnAnyNumberOfCores(t *testing.T) {
 	digest := func(seed uint64, cores int) [sha256.Size]byte {
 		runtime.GOMAXPROCS(cores)
 		var text bytes.Buffer
-		require.NoError(t, history.Write(&text, simulate(t, swarm, seed).history))
+		require.NoError(t, history.Write(&text, simulate(t, swarm, seed).History))
 		return sha256.Sum256(text.Bytes())
 	}
 	seen := map[[sha256.Size]byte]bool{}
@@ -71,29 +74,29 @@ func TestPowerLossLosesWritesOnlyWithoutFsyncAndThatShrinks(t *testing.T) {
 
 	small, err := Shrink(t.Context(), failed.Dir, ShrinkOptions{Out: t.TempDir(), For: time.Hour})
 	require.NoError(t, err)
-	require.True(t, breaks(small.Violations, "lost-write"))
+	require.True(t, (&replay.Saved{Rule: "lost-write"}).CameBack(&trial.Outcome{Result: small}))
 	require.LessOrEqual(t, len(small.Faults), 3)
-	require.LessOrEqual(t, operationsOf(small), 50)
+	require.LessOrEqual(t, small.Operations.OK+small.Operations.Failed+small.Operations.Unknown, 50)
 	t.Log(small.Notes)
 
 	// The shrunk scenario is a regression test: it passes once the cause is gone.
-	fixed := loaded(t, filepath.Join(small.Dir, scenarioFile))
+	fixed := loaded(t, filepath.Join(small.Dir, folder.ScenarioFile))
 	fixed.Config["forceSync"] = "yes"
-	require.Equal(t, checker.Valid, simulate(t, fixed, small.Seed).result.Verdict)
+	require.Equal(t, checker.Valid, simulate(t, fixed, small.Seed).Result.Verdict)
 
 	s.Config["forceSync"] = "yes"
-	require.Equal(t, checker.Valid, simulate(t, s, 1).result.Verdict)
+	require.Equal(t, checker.Valid, simulate(t, s, 1).Result.Verdict)
 }
 
 // BenchmarkSimulator reports how many times faster than real time whole runs go, checks included.
 func BenchmarkSimulator(b *testing.B) {
 	for _, name := range []string{"default", "swarm"} {
 		b.Run(name, func(b *testing.B) {
-			defer spareHeap(1)()
+			defer trial.SpareHeap(1)()
 			s := loaded(b, name)
 			var all result.Campaign
 			for b.Loop() {
-				all.Add(simulate(b, s, uint64(all.Runs)).result, "")
+				all.Add(simulate(b, s, uint64(all.Runs)).Result, "")
 			}
 			require.Zero(b, all.Invalid)
 			faults := 0

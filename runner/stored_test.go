@@ -11,6 +11,7 @@ import (
 
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/folder"
 )
 
 // Each testdata/format-N is a campaign that a release wrote, less its reports. None is ever edited.
@@ -32,7 +33,7 @@ func TestFoldersOfEveryFormatStillOpen(t *testing.T) {
 			require.NoError(t, err)
 			requireNothingDropped(t, filepath.Join(runDir, result.RunFile), saved)
 
-			h, err := history.ReadFile(filepath.Join(runDir, historyFile))
+			h, err := history.ReadFile(filepath.Join(runDir, folder.HistoryFile))
 			require.NoError(t, err)
 			judged := Judge(h)
 			assert.Equal(t, saved.Operations, judged.Operations)

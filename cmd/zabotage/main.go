@@ -1,61 +1,6 @@
 // Command zabotage breaks a coordination service on purpose, and says whether it kept its promises.
 package main
 
-import (
-	"context"
-	"os"
-	"os/signal"
-	"syscall"
+import "github.com/zabotage/zabotage/command"
 
-	"github.com/spf13/cobra"
-
-	"github.com/zabotage/zabotage/cluster/docker"
-	"github.com/zabotage/zabotage/result"
-)
-
-func main() {
-	if code, handled := docker.RunInContainer(); handled {
-		os.Exit(code)
-	}
-	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
-	// The first signal cleans up, and a second ends the program at once.
-	context.AfterFunc(ctx, stop)
-	os.Exit(execute(ctx, newRootCommand()))
-}
-
-func newRootCommand() *cobra.Command {
-	root := &cobra.Command{
-		Use:   "zabotage",
-		Short: "Break a ZooKeeper-protocol service on purpose, and check that it kept its promises",
-		Long: `zabotage runs an ensemble of zabd or Apache ZooKeeper under partitions, crashes,
-clock and disk faults, records what its clients saw, and judges that history.
-
-Exit codes: 0 valid, 1 invalid, 2 bad flags or input, 3 unknown,
-4 the environment failed, 130 interrupted.`,
-		Example: `  zabotage run                     the default scenario, in Docker
-  zabotage run demo-lost-writes    a failure, to see its report
-  zabotage list                    scenarios, workloads, faults and rules`,
-		Version:       result.ThisBuild().String(),
-		SilenceErrors: true,
-		SilenceUsage:  true,
-	}
-	root.SetVersionTemplate("{{.Version}}\n")
-	cobra.EnableCommandSorting = false
-	root.AddCommand(
-		newRunCommand(),
-		newCampaignCommand(),
-		newCheckCommand(),
-		newReplayCommand(),
-		newShrinkCommand(),
-		newMergeCommand(),
-		newListCommand(),
-		newInitCommand(),
-		newSchemaCommand(),
-		newBenchCommand(),
-		newDoctorCommand(),
-		newImageCommand(),
-		newCleanCommand(),
-		newVersionCommand(),
-	)
-	return root
-}
+func main() { command.Main() }

@@ -1,82 +1,172 @@
-// Package shrink searches for the smallest scenario that fails as a given one does.
 package shrink
 
 import (
+	"cmp"
 	"context"
-	"reflect"
+	"fmt"
+	"runtime"
+	"slices"
+	"sync"
+	"time"
 
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/input"
+	"github.com/zabotage/zabotage/runner/internal/replay"
+	"github.com/zabotage/zabotage/runner/internal/trial"
 	"github.com/zabotage/zabotage/scenario"
 )
 
-// Oracle runs a valid, drawn candidate up to tries times. If one run fails in the
-// wanted way it returns that run's scenario, which may have another seed, and otherwise nil.
-type Oracle func(candidate *scenario.Scenario, tries int) *scenario.Scenario
-
-// Search returns the smallest failing scenario that it has found when nothing
-// more can go, or when ctx ends. Failing must be drawn.
-//
-// Any change upsets the timing of all that follows, so one passing run does not
-// show that what was removed is needed. Efforts are the rising numbers of tries
-// that each candidate gets, in one round after another.
-func Search(ctx context.Context, failing *scenario.Scenario, efforts []int, fails Oracle) *scenario.Scenario {
-	s := &search{ctx: ctx, best: failing, fails: fails}
-	// Faults go first: with fewer clients the failure is rarer, and they would be harder to judge.
-	for _, s.tries = range efforts {
-		s.repeat(s.endEarlier, s.dropSteps)
-	}
-	for _, s.tries = range efforts[:(len(efforts)+1)/2] {
-		s.repeat(s.dropWorkloads, s.dropNodes, s.closeGaps, s.quietenClients, s.simplifySteps, s.dropSettings, s.dropSteps)
-	}
-	return s.best
+// budget is what a world can afford.
+type budget struct {
+	time time.Duration
+	// efforts are the runs that each candidate gets, round by round.
+	efforts []int
+	// confirmations are the runs that measure how often the smallest plan fails.
+	confirmations int
 }
 
-type search struct {
-	ctx   context.Context
-	fails Oracle
-	tries int
-	best  *scenario.Scenario
+var budgets = map[string]budget{
+	trial.Sim:    {time: 50 * time.Second, efforts: []int{1, 6, 30}},
+	trial.Docker: {time: 10 * time.Minute, efforts: []int{1, 3}, confirmations: 3},
 }
 
-// repeat runs the passes until none gains anything.
-func (s *search) repeat(passes ...func()) {
-	for before := (*scenario.Scenario)(nil); before != s.best; {
-		before = s.best
-		for _, pass := range passes {
-			pass()
+// Run is runner.Shrink.
+func Run(ctx context.Context, dir string, opts trial.Options, limit time.Duration) (*result.Run, error) {
+	saved, err := replay.Load(dir, opts)
+	switch {
+	case err != nil:
+		return nil, err
+	case saved.Rule == "":
+		return nil, input.Errorf("%s is %s, so there is no failure to shrink", dir, saved.Result.Verdict)
+	case limit < 0:
+		return nil, input.Errorf("--for cannot be negative")
+	}
+	defer saved.Opts.Status.Close()
+	saved.Opts.Announce("Shrinking", saved.Scenario)
+	saved.Opts.NeedsTrigger = false // the triggers may be what goes
+	s := &shrinker{Saved: saved, budget: budgets[saved.Opts.On], jobs: 1}
+	if saved.Opts.On == trial.Sim {
+		s.jobs = runtime.GOMAXPROCS(0)
+	}
+	defer trial.SpareHeap(s.jobs)()
+	s.time = cmp.Or(limit, s.time)
+	return saved.Conclude(s.shrink(ctx))
+}
+
+type shrinker struct {
+	*replay.Saved
+	budget
+	jobs int
+	// best is the smallest run that failed, and last the latest that did not.
+	best, last *trial.Outcome
+	runs       int
+	failure    error
+}
+
+func (s *shrinker) shrink(ctx context.Context) (*trial.Outcome, error) {
+	// Running out of time ends the search, and not the run in progress.
+	searching, stop := context.WithTimeout(ctx, s.time)
+	defer stop()
+	fails := func(candidate *scenario.Scenario, tries int) *scenario.Scenario {
+		for done := 0; done < tries && (searching.Err() == nil || s.runs == 0); done += s.jobs {
+			if s.tryBatch(ctx, candidate, done, min(s.jobs, tries-done)) {
+				return s.best.Scenario
+			}
+			if s.failure != nil {
+				stop()
+			}
 		}
+		return nil
 	}
+	if fails(s.Scenario, slices.Max(s.efforts)) == nil {
+		if s.last != nil {
+			s.last.Note("The failure (%s) came back in 0 of %s, so there was nothing to shrink.", s.Rule, english.Plural(s.runs, "run", ""))
+		}
+		return s.last, cmp.Or(ctx.Err(), s.failure)
+	}
+	Search(searching, s.best.Scenario, s.efforts, fails)
+	finished := searching.Err() == nil
+	s.pad(ctx)
+	s.describe(finished)
+	if err := cmp.Or(ctx.Err(), s.failure); err != nil || s.confirmations == 0 {
+		return s.best, err
+	}
+	again, err := s.Repeat(ctx, s.best.Scenario, s.confirmations)
+	s.best.Note("With the smallest plan, the failure (%s) came back in %d of %s.", s.Rule, again.CameBack, english.Plural(again.Runs, "further run", ""))
+	return s.best, err
 }
 
-// try keeps an edit if the scenario still fails. Every edit must make something
-// smaller or leave all as it was, so that the search ends.
-func (s *search) try(edit func(*scenario.Scenario)) bool {
-	if s.ctx.Err() != nil {
-		return false
+// tryBatch makes several tries at once. The first in order to fail wins, so the result does not depend on the number of cores.
+func (s *shrinker) tryBatch(ctx context.Context, candidate *scenario.Scenario, first, count int) bool {
+	outcomes, errs := make([]*trial.Outcome, count), make([]error, count)
+	var running sync.WaitGroup
+	for i := range count {
+		// The same seed would give the same simulated run. The script stays, and the timing varies.
+		plan := candidate
+		if s.Opts.On == trial.Sim {
+			plan = candidate.Drawn(*candidate.Seed + uint64(first+i))
+		}
+		running.Go(func() { outcomes[i], errs[i] = trial.ExecuteQuietly(ctx, plan, s.Opts) })
 	}
-	candidate := s.best.Clone()
-	edit(candidate)
-	if candidate.Validate() != nil {
-		return false
+	running.Wait()
+	for i, o := range outcomes {
+		s.runs++
+		if s.CameBack(o) && errs[i] == nil {
+			s.best = o
+			s.Opts.Status.Update("After %s: %s", english.Plural(s.runs, "run", ""), sizeOf(o.Scenario, o.Result))
+			return true
+		}
+		// In the simulator an error only means a candidate that cannot work, such as one too short to form.
+		if s.Opts.On != trial.Sim || s.best == nil {
+			s.failure = cmp.Or(s.failure, errs[i])
+		}
+		s.last = cmp.Or(o, s.last)
 	}
-	// Drawing fills in again whatever has a default.
-	if candidate = candidate.Drawn(*s.best.Seed); reflect.DeepEqual(candidate, s.best.Drawn(*s.best.Seed)) {
-		return false
-	}
-	failed := s.fails(candidate, s.tries)
-	if failed != nil {
-		s.best = failed
-	}
-	return failed != nil
+	return false
 }
 
-// lower looks for a small value in place of a large one: the least, and failing that, ever smaller cuts.
-func lower[N ~int | ~int64](value, least, grain N, accepts func(N) bool) {
-	if value <= least || accepts(least) {
+// pad gives the smallest run enough work that it can be valid once the bug is fixed, and so
+// serve as a regression test, provided that it stays short. It counts requests and not
+// successes, since the bug itself may be what has them refused.
+func (s *shrinker) pad(ctx context.Context) {
+	const most, fewest, step, short = 32, 24, 4, 50
+	smallest := s.best
+	if !provesTooLittle(smallest.Result) {
 		return
 	}
-	for cut := (value - least) / 2; cut >= grain && cut >= value/8; cut /= 2 {
-		for value-cut > least && accepts(value-cut) {
-			value -= cut
+	for _, hurry := range []bool{true, false} {
+		for requests := most; requests >= fewest && s.Opts.On == trial.Sim; requests -= step {
+			if s.tryBatch(ctx, Padded(smallest.Scenario, requests, hurry), 0, 1) && operationsOf(s.best.Result) <= short {
+				return
+			}
 		}
 	}
+	s.best = smallest
+	s.best.Note("This run may do too little to be valid once the bug is fixed. To keep it as a regression test, give its workloads more to do.")
+}
+
+func provesTooLittle(r *result.Run) bool {
+	return slices.ContainsFunc(r.Checks, func(c checker.CheckResult) bool { return c.Name == "coverage" && c.Verdict == checker.Unknown })
+}
+
+func operationsOf(r *result.Run) int {
+	return r.Operations.OK + r.Operations.Failed + r.Operations.Unknown
+}
+
+func (s *shrinker) describe(finished bool) {
+	s.best.Note("Shrunk in %s from %s to %s.",
+		english.Plural(s.runs, "run", ""), sizeOf(s.Scenario, s.Result), sizeOf(s.best.Scenario, s.best.Result))
+	if !finished {
+		s.best.Note("The search was cut short. Shrink this folder again to go on.")
+	}
+	s.best.Scenario.Description = fmt.Sprintf("A shrunk run that broke the rule %s.", s.Rule)
+}
+
+func sizeOf(s *scenario.Scenario, r *result.Run) string {
+	faults := slices.DeleteFunc(slices.Clone(s.Script), func(step nemesis.Step) bool { return step.Kind == "" })
+	return fmt.Sprintf("%s and %s in %s", english.Plural(len(faults), "fault", ""), english.Plural(operationsOf(r), "operation", ""), s.Duration)
 }

@@ -1,0 +1,151 @@
+package command
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/history/jepsen"
+	"github.com/zabotage/zabotage/internal/report"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner"
+)
+
+func newCheckCommand() *cobra.Command {
+	var (
+		initial, export string
+		asJSON          bool
+	)
+	cmd := &cobra.Command{
+		Use:   "check DIR|FILE",
+		Short: "Judge a saved run again, or a Jepsen history",
+		Long: `Check judges the history in a run folder, a history.jsonl or history.jsonl.zst
+file, or any other file as a Jepsen register history in EDN. It changes nothing in the folder.`,
+		Example: `  zabotage check zabotage-runs/20270101-120000-default-7
+  zabotage check store/latest/history.edn --initial 0
+  zabotage check my-run --export-edn registers.edn`,
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd, "initial", "export-edn"); err != nil {
+				return err
+			}
+			file, err := findHistory(args[0])
+			if err != nil {
+				return badInput(err)
+			}
+			var r *result.Run
+			var h *history.History
+			switch native := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(file), ".zst"), ".jsonl"); {
+			case native && cmd.Flags().Changed("initial"):
+				err = errors.New("--initial is for Jepsen histories: a run's own history says how each node began")
+			case native:
+				r, h, err = checkRun(args[0], file, export)
+			case export != "":
+				err = errors.New("--export-edn takes a run's history, and this one is already Jepsen's")
+			default:
+				r, err = checkJepsen(file, initial)
+			}
+			if err != nil {
+				return badInput(err)
+			}
+			if asJSON {
+				err = printJSON(cmd, r)
+			} else {
+				err = report.Summary(cmd.OutOrStdout(), r, report.Options{History: h})
+			}
+			if err != nil {
+				return err
+			}
+			return verdictError(r.Verdict)
+		},
+	}
+	cmd.Flags().StringVar(&initial, "initial", "nil", "the EDN `VALUE` that a Jepsen history's registers start as")
+	cmd.Flags().BoolVar(&asJSON, "json", false, "print the result as JSON")
+	cmd.Flags().StringVar(&export, "export-edn", "", "also write the run's registers to the new `FILE`, as a Jepsen history")
+	return cmd
+}
+
+func findHistory(path string) (string, error) {
+	if info, err := os.Stat(path); err != nil || !info.IsDir() {
+		return path, err
+	}
+	for _, name := range []string{"history.jsonl", "history.jsonl.zst", "history.edn"} {
+		file := filepath.Join(path, name)
+		if _, err := os.Stat(file); !errors.Is(err, fs.ErrNotExist) {
+			return file, err
+		}
+	}
+	return "", fmt.Errorf("%s is not a run folder: it has no history.jsonl, history.jsonl.zst or history.edn", path)
+}
+
+func checkRun(dir, file, export string) (*result.Run, *history.History, error) {
+	h, err := history.ReadFile(file)
+	if err != nil {
+		return nil, nil, err
+	}
+	if export != "" {
+		if err := exportRegisters(h, export); err != nil {
+			return nil, nil, fmt.Errorf("--export-edn: %w", err)
+		}
+	}
+	r := result.New(h, runner.Judge(h))
+	// The saved result only says what was run. A harness that was killed leaves none.
+	if saved, err := result.ReadRun(dir); err == nil {
+		r.Scenario, r.On, r.Server, r.ServerVersion, r.Seed = saved.Scenario, saved.On, saved.Server, saved.ServerVersion, saved.Seed
+		r.Interrupted, r.Dir, r.Replay = saved.Interrupted, saved.Dir, saved.Replay
+	}
+	return r, h, nil
+}
+
+func exportRegisters(h *history.History, path string) error {
+	registers := checker.Registers(h)
+	if len(registers.Registers) == 0 {
+		return errors.New("the run used no node as a register")
+	}
+	file, err := os.OpenFile(path, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o644)
+	if err != nil {
+		return err
+	}
+	return errors.Join(jepsen.Write(file, registers), file.Close())
+}
+
+func checkJepsen(path, initial string) (*result.Run, error) {
+	file, err := os.Open(path)
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	h, err := jepsen.Read(file, initial)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", path, err)
+	}
+	return result.New(&history.History{}, checker.JudgeRegisters(h)), nil
+}
+
+// printJSON leaves out the fields of result.json that do not apply.
+func printJSON(cmd *cobra.Command, r *result.Run) error {
+	var shown any = r
+	switch {
+	case r.Nodes == 0:
+		shown = struct {
+			Format int `json:"format"`
+			checker.Report
+		}{r.Format, r.Report}
+	case r.Scenario == "":
+		shown = struct {
+			*result.Run
+			Seed *uint64 `json:"seed,omitempty"`
+		}{Run: r}
+	}
+	out := json.NewEncoder(cmd.OutOrStdout())
+	out.SetIndent("", "  ")
+	return out.Encode(shown)
+}

@@ -1,0 +1,85 @@
+package command
+
+import (
+	"fmt"
+	"io"
+	"slices"
+	"strings"
+	"text/tabwriter"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/scenario"
+	"github.com/zabotage/zabotage/workloads"
+)
+
+func newListCommand() *cobra.Command {
+	topics := []string{"scenarios", "workloads", "faults", "rules"}
+	listers := []func(io.Writer){listScenarios, listWorkloads, listFaults, listRules}
+	return &cobra.Command{
+		Use:       "list [scenarios|workloads|faults|rules]",
+		Short:     "Describe the built-in scenarios, workloads, faults and rules",
+		Example:   "  zabotage list\n  zabotage list faults",
+		ValidArgs: topics,
+		Args:      cobra.OnlyValidArgs,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
+			gap := ""
+			for i, topic := range topics {
+				if len(args) == 0 || slices.Contains(args, topic) {
+					fmt.Fprintf(table, "%s%s\n", gap, strings.ToUpper(topic))
+					listers[i](table)
+					gap = "\n"
+				}
+			}
+			return table.Flush()
+		},
+	}
+}
+
+func listScenarios(w io.Writer) {
+	for _, name := range scenario.Builtins() {
+		if s, err := scenario.Load(name); err == nil {
+			fmt.Fprintf(w, "  %s\t%s\n", name, s.Description)
+		}
+	}
+}
+
+func listWorkloads(w io.Writer) {
+	for _, kind := range workloads.Kinds() {
+		fmt.Fprintf(w, "  %s\t%s\n", kind.Name, kind.Description)
+	}
+}
+
+func listFaults(w io.Writer) {
+	for _, info := range nemesis.Kinds() {
+		description := info.Description
+		if info.OutsideModel {
+			description += " Outside ZAB's model."
+		}
+		fmt.Fprintf(w, "  %s\t%s\n", info.Kind, description)
+		options := "  keys: " + strings.Join(info.Keys, ", ")
+		if len(info.Shapes) > 0 {
+			options += "; shapes: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(info.Shapes), "[]"), " ", ", ")
+		}
+		fmt.Fprintf(w, "\t%s\n", options)
+	}
+}
+
+func listRules(w io.Writer) {
+	rules := checker.Rules()
+	for _, kind := range workloads.Kinds() {
+		for _, check := range kind.Checks {
+			rules = append(rules, check.Rules...)
+		}
+	}
+	listed := map[string]bool{}
+	for _, rule := range rules {
+		if !listed[rule.Name] {
+			fmt.Fprintf(w, "  %s\t%s\n", rule.Name, rule.Promise)
+		}
+		listed[rule.Name] = true
+	}
+}

@@ -1,0 +1,89 @@
+package command
+
+import (
+	"errors"
+	"fmt"
+
+	"github.com/spf13/cobra"
+
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/report"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner"
+	"github.com/zabotage/zabotage/scenario"
+)
+
+func newRunCommand() *cobra.Command {
+	var (
+		opts      runner.Options
+		overrides scenario.Overrides
+		zooCfg    string
+		seed      uint64
+	)
+	cmd := &cobra.Command{
+		Use:   "run [SCENARIO]",
+		Short: "Run a scenario and judge it",
+		Long: `Run starts an ensemble, works it and breaks it as the scenario says, judges
+what the clients saw, and writes a run folder with a report.
+
+SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is "default".`,
+		Example: `  zabotage run
+  zabotage run my-scenario.yaml --on sim --seed 7
+  zabotage run apache-lost-writes --server apache
+  zabotage run --server apache --config /etc/zookeeper/conf/zoo.cfg
+  zabotage run --exec 'pytest tests/ --zookeeper "$ZABOTAGE_CONNECT"'`,
+		Args:              cobra.MaximumNArgs(1),
+		ValidArgsFunction: completeScenario,
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if err := refuseEmpty(cmd, "config", "exec", "out", "server", "on"); err != nil {
+				return err
+			}
+			if cmd.Flags().Changed("duration") && overrides.Duration <= 0 {
+				return badInput(errors.New("--duration must be more than 0, such as 30s or 10m"))
+			}
+			if cmd.Flags().Changed("seed") {
+				opts.Seed = &seed
+			}
+			if zooCfg != "" {
+				var err error
+				if overrides.ZooCfg, err = scenario.ReadZooCfg(zooCfg); err != nil {
+					return err
+				}
+				opts.Notes = overrides.ZooCfg.Changes
+			}
+			s, err := overrides.Load(append(args, "default")[0])
+			if err != nil {
+				return err
+			}
+			var recorded *history.History
+			opts.Progress, opts.Inspect = cmd.ErrOrStderr(), func(h *history.History) { recorded = h }
+			r, err := runner.Run(cmd.Context(), s, opts)
+			return conclude(cmd, r, recorded, err)
+		},
+	}
+	addWorldFlag(cmd, &opts.On)
+	addServerFlag(cmd, &opts.Server)
+	flags := cmd.Flags()
+	flags.StringVar(&zooCfg, "config", "", "take the ensemble's size, roles and tuning from this `ZOO_CFG`")
+	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")
+	flags.DurationVar(&overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")
+	flags.StringVar(&opts.Exec, "exec", "", "run shell command `CMD` during the faults, with the servers in $ZABOTAGE_CONNECT")
+	addOutFlag(cmd, &opts.Out)
+	_ = cmd.MarkFlagFilename("config", "cfg")
+	return cmd
+}
+
+// conclude prints a run's summary, if it got as far as one, and returns what gives its exit code. The history may be nil.
+func conclude(cmd *cobra.Command, r *result.Run, h *history.History, err error) error {
+	if r == nil {
+		return err
+	}
+	printErr := report.Summary(cmd.OutOrStdout(), r, report.Options{History: h})
+	if err := report.AppendStepSummary(r.Dir); err != nil {
+		fmt.Fprintln(cmd.ErrOrStderr(), "zabotage: could not add to the job's summary:", err)
+	}
+	if err = errors.Join(err, printErr); err != nil {
+		return err
+	}
+	return verdictError(r.Verdict)
+}

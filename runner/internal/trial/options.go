@@ -1,0 +1,73 @@
+package trial
+
+import (
+	"cmp"
+	"io"
+
+	"github.com/zabotage/zabotage/cluster/docker"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/report"
+	"github.com/zabotage/zabotage/internal/suggest"
+	"github.com/zabotage/zabotage/runner/internal/input"
+	"github.com/zabotage/zabotage/runner/internal/shell"
+	"github.com/zabotage/zabotage/scenario"
+)
+
+// The worlds, and the zabd that is compiled into this program.
+const Docker, Sim, OwnServer = "docker", "sim", "zabd"
+
+// Options has the fields of runner.Options, which explains them.
+type Options struct {
+	On, Server string
+	Seed       *uint64
+	Out, Exec  string
+	Notes      []string
+	Progress   io.Writer
+	Inspect    func(*history.History)
+}
+
+// Settings are resolved options.
+type Settings struct {
+	Options
+	Status *report.Progress
+	// NeedsTrigger is set when replaying a run in which a trigger fired.
+	NeedsTrigger bool
+}
+
+// Resolve checks the options and settles their defaults.
+func (options Options) Resolve() (Settings, error) {
+	o := Settings{Options: options}
+	o.Server = cmp.Or(o.Server, OwnServer)
+	needsDocker := o.Server != OwnServer || o.Exec != ""
+	switch {
+	case o.On == "" && !needsDocker && !docker.Configured():
+		o.On = Sim
+		o.Notes = append([]string{"No Docker engine is installed or configured, so the simulator stands in."}, o.Notes...)
+	case o.On == "":
+		o.On = Docker
+	case o.On != Docker && o.On != Sim:
+		return o, input.Errorf("unknown world %q for --on%s", o.On, suggest.Hint(o.On, []string{Docker, Sim}))
+	case o.On == Sim && o.Exec != "":
+		return o, input.Errorf("a command cannot reach simulated servers: use --exec with --on docker")
+	case o.On == Sim && needsDocker:
+		return o, input.Errorf("the simulator holds only this program's own zabd: use --server %s with --on docker", o.Server)
+	}
+	if o.Progress != nil {
+		if o.Exec != "" {
+			// This also hides a terminal, where a live line would garble the command's output.
+			o.Progress = shell.Shared(o.Progress)
+		}
+		o.Status = report.NewProgress(o.Progress)
+	}
+	return o, nil
+}
+
+// Where names the server and the world.
+func (o Settings) Where() string {
+	return o.Server + " in " + map[string]string{Docker: "Docker", Sim: "the simulator"}[o.On]
+}
+
+// Announce says what is about to be run.
+func (o Settings) Announce(verb string, drawn *scenario.Scenario) {
+	o.Status.Step("%s %s against %s: seed %d, %d nodes, %s", verb, drawn.Name, o.Where(), *drawn.Seed, drawn.Nodes, drawn.Duration)
+}

@@ -1,0 +1,185 @@
+package trial
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/scenario"
+	"github.com/zabotage/zabotage/sched"
+	"github.com/zabotage/zabotage/workloads"
+)
+
+// trial is one run in progress. From form to finish it blocks only through the
+// cluster's scheduler, so the same code serves both worlds.
+type trial struct {
+	Outcome
+	opts Settings
+	// saved runs get a folder, dir, but replace nothing until there is an ensemble and so something to put there.
+	saved bool
+	dir   string
+
+	cluster   cluster.Cluster
+	sched     sched.Scheduler
+	monitor   monitor
+	server    cluster.Server
+	recorder  *history.Recorder
+	stream    *os.File // the recorder's file, if it has one
+	nemesis   *nemesis.Nemesis
+	rarePaths map[string]int
+}
+
+func newTrial(drawn *scenario.Scenario, opts Settings) *trial {
+	return &trial{Outcome: Outcome{Scenario: drawn}, opts: opts}
+}
+
+func (t *trial) simulated() bool { return t.opts.On == Sim }
+
+func (t *trial) execute(ctx context.Context) (*Outcome, error) {
+	runIn := t.inDocker
+	if t.simulated() {
+		runIn = t.inSimulator
+	}
+	err := runIn(ctx)
+	if ctx.Err() != nil {
+		err = ctx.Err() // whatever else went wrong followed from that
+	}
+	if t.recorder == nil {
+		return nil, err
+	}
+	if err = errors.Join(err, t.finishHistory(err == nil)); t.History == nil {
+		return nil, err
+	}
+
+	t.opts.Status.Update("Checking %d operations", len(t.History.Ops))
+	r := result.New(t.History, Judge(t.History))
+	r.Scenario, r.Seed, r.On = t.Scenario.Name, *t.Scenario.Seed, t.opts.On
+	r.Server, r.ServerVersion = t.opts.Server, t.server.Version
+	r.RarePaths, r.Interrupted = t.rarePaths, ctx.Err() != nil
+	r.Notes = append(r.Notes, t.opts.Notes...)
+	if err != nil && !r.Interrupted {
+		r.Notes = append(r.Notes, "The run broke off: "+err.Error())
+	}
+	t.Result = r
+	return &t.Outcome, err
+}
+
+func (t *trial) spec() cluster.Spec {
+	s := t.Scenario
+	var events []cluster.Event
+	for _, step := range s.Script {
+		if step.When.Event != "" {
+			events = append(events, step.When.Event)
+		}
+	}
+	return cluster.Spec{
+		Events: events,
+		Nodes:  s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
+	}
+}
+
+// conduct takes a started cluster through the whole run.
+func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
+	t.cluster, t.sched = c, c.Scheduler()
+	if err := t.form(ctx); err != nil {
+		// In the simulator nothing but the server can be to blame, and the incident says how.
+		if t.simulated() && t.monitor.firstIncident() != "" {
+			return t.record()
+		}
+		return err
+	}
+	if err := t.record(); err != nil {
+		return err
+	}
+	clients, err := t.startClients(ctx)
+	if err != nil {
+		if t.monitor.firstIncident() != "" && ctx.Err() == nil {
+			return nil
+		}
+		return err
+	}
+	defer clients.Abort()
+	if err := t.disturb(ctx); err != nil {
+		return err
+	}
+	t.finish(ctx, clients)
+	return ctx.Err()
+}
+
+func (t *trial) claims() []string {
+	claims := slices.Concat(t.server.Claims, t.Scenario.Claims)
+	if skip := t.Scenario.Config["skipACL"]; skip == "yes" {
+		claims = append(claims, history.SkipsACLs)
+	}
+	if t.opts.Exec != "" {
+		claims = append(claims, history.SharedTree)
+	}
+	slices.Sort(claims)
+	return slices.Compact(claims)
+}
+
+func (t *trial) workloads() []workloads.Spec {
+	specs := make([]workloads.Spec, len(t.Scenario.Workloads))
+	for i, w := range t.Scenario.Workloads {
+		specs[i] = workloads.Spec{Kind: w.Kind, Clients: w.Clients, Rate: w.Rate, Ops: w.Ops}
+	}
+	return specs
+}
+
+func (t *trial) startClients(ctx context.Context) (*workloads.Running, error) {
+	ctx, cancel := t.sched.WithTimeout(ctx, t.patience())
+	defer cancel()
+	return workloads.Start(ctx, workloads.Env{
+		Scheduler: t.sched, Addresses: t.cluster.Addresses(), Recorder: t.recorder, Seed: *t.Scenario.Seed,
+		Tick: t.Scenario.Tick(), Claims: t.claims(), Lacks: t.server.Lacks,
+	}, t.workloads())
+}
+
+// disturb plays the faults, and leaves them all healed.
+func (t *trial) disturb(ctx context.Context) (err error) {
+	defer t.showProgress(ctx)()
+	if t.opts.Exec != "" {
+		err = t.disturbCommand(ctx)
+	} else {
+		t.script, err = t.nemesis.Run(ctx, t.Scenario.Script, t.Scenario.Duration)
+	}
+	if err != nil {
+		return fmt.Errorf("inject faults: %w", err)
+	}
+	if t.script.Unfinished != "" {
+		t.doubt("The script did not run to its end: " + t.script.Unfinished + ".")
+	} else if t.opts.NeedsTrigger && t.script.Fired == 0 {
+		t.doubt("No trigger fired, so this did not repeat the saved run.")
+	}
+	return nil
+}
+
+func (t *trial) showProgress(ctx context.Context) (stop func()) {
+	if t.opts.Status == nil {
+		return func() {}
+	}
+	ctx, stop = t.sched.WithCancel(ctx)
+	began := t.sched.Now()
+	t.sched.Go(func() {
+		for t.sched.Sleep(ctx, 200*time.Millisecond) == nil {
+			ok, failed, _ := t.recorder.Counts()
+			elapsed := (t.sched.Now() - began).Round(time.Second)
+			clock := elapsed.String()
+			if elapsed <= t.Scenario.Duration { // ordered steps, or a command, can outlast it
+				clock += " of " + t.Scenario.Duration.String()
+			}
+			t.opts.Status.Update("%s  %d ok, %d refused  %s  %s", clock, ok, failed,
+				t.monitor.leader(), cmp.Or(strings.Join(t.nemesis.Active(), "; "), "no fault"))
+		}
+	})
+	return stop
+}
