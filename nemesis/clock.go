@@ -1,6 +1,7 @@
 package nemesis
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
@@ -13,6 +14,56 @@ const (
 	slowestDrift, fastestDrift = -90, 1000
 )
 
+var clockKind = kind{
+	KindInfo: KindInfo{
+		Kind: Clock, Description: "Makes the clock that a server sees jump, drift or strobe.",
+		Shapes: []Shape{Jump, Drift, Strobe}, Keys: []string{"for", "offset", "percent", "flap"}, needs: cluster.ClockControl,
+	},
+	validate: validateSkew, shapes: skewShapes, draw: drawSkew, apply: newSkew,
+}
+
+func validateSkew(v *validator, f Fault) {
+	switch {
+	case f.Percent < slowestDrift || f.Percent > fastestDrift:
+		v.report("percent", "a clock's drift must be from %d to %d percent, not %d", slowestDrift, fastestDrift, f.Percent)
+	case f.Percent != 0 && (f.Shape == Jump || f.Shape == Strobe), (f.Percent != 0 || f.Shape == Drift) && (!f.Offset.IsZero() || !f.Flap.IsZero()),
+		f.Shape == Jump && !f.Flap.IsZero():
+		v.report("", "a jump takes offset, a strobe takes offset and flap, and a drift takes percent: use a fault for each")
+	}
+}
+
+func skewShapes(_ Ensemble, f Fault) []Shape {
+	switch {
+	case f.Percent != 0:
+		return []Shape{Drift}
+	case !f.Flap.IsZero():
+		return []Shape{Strobe}
+	case f.Offset.IsZero():
+		return nil
+	case f.Shape == AnyShape:
+		return []Shape{Jump, Strobe}
+	}
+	return []Shape{Jump}
+}
+
+func drawSkew(d drawer, f Fault) Fault {
+	if f.Shape == Drift {
+		if f.Percent == 0 {
+			f.Percent = pick(d, []int{-50, -25, -10, 10, 25, 50, 100})
+		}
+		return f
+	}
+	if f.Shape == Strobe {
+		f.Flap = cmp.Or(f.Flap, Range{d.Tick / 2, 2 * d.Tick})
+	}
+	if f.Offset.IsZero() {
+		// From a tick to past the longest session, with small jumps as likely as large ones.
+		size := d.Tick << d.rng.IntN(6)
+		f.Offset = Exactly(d.between(Range{size, 2 * size}) * pick(d, []time.Duration{-1, 1}))
+	}
+	return f
+}
+
 // skew is a clock that jumps, drifts or, by flapping, strobes.
 type skew struct {
 	*Nemesis
@@ -22,8 +73,8 @@ type skew struct {
 	seen string
 }
 
-func newSkew(n *Nemesis, f Fault) (*skew, string) {
-	s := &skew{Nemesis: n, began: n.sched.Now()}
+func newSkew(f *activeFault) (effect, string) {
+	s := &skew{Nemesis: f.player.Nemesis, began: f.player.sched.Now()}
 	if f.Shape == Drift {
 		s.skew.DriftPPM = int64(f.Percent) * ppmPerPercent
 		return s, fmt.Sprintf("drift %+d%%", f.Percent)

@@ -1,6 +1,34 @@
 package nemesis
 
-import "github.com/zabotage/zabotage/cluster"
+import (
+	"cmp"
+	"slices"
+
+	"github.com/zabotage/zabotage/cluster"
+)
+
+var diskSlowKind = kind{
+	KindInfo: KindInfo{Kind: DiskSlow, Description: "Makes every fsync slow.", Keys: []string{"for", "delay"}, needs: cluster.DiskControl},
+	draw: func(d drawer, f Fault) Fault {
+		f.Delay = cmp.Or(f.Delay, Range{d.Tick / 4, 2 * d.SyncLimit})
+		return f
+	},
+	apply: func(f *activeFault) (effect, string) {
+		return newDiskTrouble(f, cluster.DiskTrouble{SyncDelay: f.Delay.Min}), "each fsync takes " + f.Delay.String()
+	},
+}
+
+var diskFullKind = kind{
+	KindInfo: KindInfo{Kind: DiskFull, Description: "Makes writes fail with ENOSPC.", Keys: []string{"for"}, needs: cluster.DiskControl},
+	apply:    func(f *activeFault) (effect, string) { return newDiskTrouble(f, cluster.DiskTrouble{Full: true}), "" },
+}
+
+var diskErrorKind = kind{
+	KindInfo: KindInfo{Kind: DiskError, Description: "Makes writes and fsyncs fail with EIO.", Keys: []string{"for"}, needs: cluster.DiskControl},
+	apply: func(f *activeFault) (effect, string) {
+		return newDiskTrouble(f, cluster.DiskTrouble{Failing: true}), ""
+	},
+}
 
 // diskTrouble is a slow, full or failing disk.
 type diskTrouble struct {
@@ -9,15 +37,8 @@ type diskTrouble struct {
 	shares []trouble
 }
 
-func newDiskTrouble(n *Nemesis, f Fault) (*diskTrouble, string) {
-	d := &diskTrouble{Nemesis: n, shares: make([]trouble, len(n.nodes))}
-	for i := range d.shares {
-		d.shares[i].DiskTrouble = cluster.DiskTrouble{SyncDelay: f.Delay.Min, Full: f.Kind == DiskFull, Failing: f.Kind == DiskError}
-	}
-	if f.Kind == DiskSlow {
-		return d, "each fsync takes " + f.Delay.String()
-	}
-	return d, ""
+func newDiskTrouble(f *activeFault, t cluster.DiskTrouble) *diskTrouble {
+	return &diskTrouble{Nemesis: f.player.Nemesis, shares: slices.Repeat([]trouble{{DiskTrouble: t}}, len(f.player.nodes))}
 }
 
 func (d *diskTrouble) begin(nodes []int) error { return d.set(nodes, true) }

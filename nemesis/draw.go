@@ -75,7 +75,7 @@ func newDrawer(e Ensemble, seed, stream uint64) drawer {
 
 func (d drawer) recur(r Recurring, duration time.Duration) []Step {
 	every := r.period(d.Ensemble)
-	if r.Kind != Cut && r.Kind != Restart {
+	if r.Kind.info().brief == nil {
 		r.For = cmp.Or(r.For, Range{d.SyncLimit, 4 * d.SyncLimit})
 	}
 	if !r.When.IsZero() {
@@ -107,8 +107,13 @@ func (d drawer) step(s Step) Step {
 }
 
 func (d drawer) fault(f Fault) Fault {
-	f.Shape = d.shape(f)
-	f = d.sized(f)
+	kind := f.Kind.info()
+	if len(kind.Shapes) > 0 && (f.Shape == "" || f.Shape == AnyShape) {
+		f.Shape = d.shape(kind, f)
+	}
+	if kind.draw != nil {
+		f = kind.draw(d, f)
+	}
 	if f.When.Event == AnyEvent {
 		f.When.Event = pick(d, recoveryEvents)
 	}
@@ -123,71 +128,17 @@ var recoveryEvents = []cluster.Event{
 	cluster.BecameLeader, cluster.BecameFollower, cluster.EpochAccepted, cluster.CatchUpStarted, cluster.EpochStored, cluster.Serving,
 }
 
-func (d drawer) shape(f Fault) Shape {
-	shapes := f.Kind.info().Shapes
-	switch {
-	case len(shapes) == 0 || f.Shape != "" && f.Shape != AnyShape:
-		return f.Shape
-	case f.Kind == Partition && f.Shape == "" && f.Target != "":
-		return Isolate
-	case f.Kind == Partition && (f.Between == Clients || d.Nodes < 3):
-		return pick(d, []Shape{Isolate, OneWay, OneWayOut})
-	case f.Kind == Clock && f.Percent != 0:
-		return Drift
-	case f.Kind == Clock && !f.Flap.IsZero():
-		return Strobe
-	case f.Kind == Clock && !f.Offset.IsZero():
-		if f.Shape == AnyShape {
-			return pick(d, []Shape{Jump, Strobe})
+func (d drawer) shape(k kind, f Fault) Shape {
+	shapes := k.Shapes
+	if k.shapes != nil {
+		if narrowed := k.shapes(d.Ensemble, f); narrowed != nil {
+			shapes = narrowed
 		}
-		return Jump
+	}
+	if len(shapes) == 1 {
+		return shapes[0]
 	}
 	return pick(d, shapes)
-}
-
-// sized gives the fault's sizes their defaults.
-func (d drawer) sized(f Fault) Fault {
-	switch f.Kind {
-	case Delay:
-		if f.Delay.IsZero() {
-			f.Delay = d.settle(Range{d.Tick / 10, d.Tick})
-			f.Jitter = cmp.Or(f.Jitter, Range{0, f.Delay.Min / 2})
-		}
-	case Loss:
-		if f.Percent == 0 {
-			f.Percent = 5 + d.rng.IntN(26)
-		}
-	case DiskSlow:
-		f.Delay = cmp.Or(f.Delay, Range{d.Tick / 4, 2 * d.SyncLimit})
-	case Clock:
-		f = d.skewed(f)
-	case Corrupt:
-		if f.File == "" {
-			f.File = pick(d, []File{LogFile, SnapshotFile})
-		}
-		if f.Place == 0 {
-			f.Place = 1 + d.rng.Uint64N(1<<30)
-		}
-	}
-	return f
-}
-
-func (d drawer) skewed(f Fault) Fault {
-	if f.Shape == Drift {
-		if f.Percent == 0 {
-			f.Percent = pick(d, []int{-50, -25, -10, 10, 25, 50, 100})
-		}
-		return f
-	}
-	if f.Shape == Strobe {
-		f.Flap = cmp.Or(f.Flap, Range{d.Tick / 2, 2 * d.Tick})
-	}
-	if f.Offset.IsZero() {
-		// From a tick to past the longest session, with small jumps as likely as large ones.
-		size := d.Tick << d.rng.IntN(6)
-		f.Offset = Exactly(d.between(Range{size, 2 * size}) * pick(d, []time.Duration{-1, 1}))
-	}
-	return f
 }
 
 // aim turns the targets that do not depend on the run into node numbers, and
@@ -198,7 +149,7 @@ func (d drawer) aim(f Fault) Fault {
 	hasChoice := func(t Target) bool {
 		return slices.ContainsFunc(t.Parts(), func(part Target) bool { return slices.Contains(choices, part) })
 	}
-	arranged := f.Shape == Halves || f.Shape == Bridge || f.Shape == Ring
+	arranged := f.Shape.arranged()
 	// A trigger watches every candidate, so there the target leaves no choice.
 	aimed := f.When.IsZero() && hasChoice(f.Target)
 	staggered := (!f.Stagger.IsZero() || f.Shape == Rolling) && (f.Target.isRole() || !f.When.IsZero())

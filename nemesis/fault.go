@@ -25,8 +25,9 @@ type activeFault struct {
 	player *player
 	effect effect
 	record int
-	nodes  []int
-	turn   turn
+	// struck are those of the nodes that the cluster has already done the reflex to.
+	nodes, struck []int
+	turn          turn
 	// remaining are the nodes that it has not released. Off is a flapping fault between two flaps.
 	remaining []int
 	off       bool
@@ -38,12 +39,12 @@ type activeFault struct {
 // has already done the fault's reflex, if it has one, to the nodes that fired its trigger.
 func (p *player) inject(fault Fault, nodes, fired []int) {
 	f := &activeFault{Fault: fault, player: p, nodes: nodes, remaining: nodes, turn: newTurn(p.sched), healed: p.sched.NewSignal()}
-	var struck []int
 	if fault.reflex() != "" {
-		struck = slices.Clone(fired)
+		f.struck = slices.Clone(fired)
 	}
+	kind := fault.Kind.info()
 	var detail string
-	f.effect, detail = p.effectOf(fault, nodes, struck)
+	f.effect, detail = kind.apply(f)
 	if len(fired) > 0 {
 		moment := "on"
 		if !fault.After.IsZero() {
@@ -52,13 +53,13 @@ func (p *player) inject(fault Fault, nodes, fired []int) {
 		detail = join(detail, fmt.Sprintf("%s %s at %s", moment, fault.When, nodeList(fired)))
 	}
 	f.record = p.recorder.FaultStarted(history.Fault{
-		Kind: string(f.Kind), Nodes: slices.Sorted(slices.Values(nodes)), Detail: detail, OutsideModel: f.Kind.info().OutsideModel,
+		Kind: string(f.Kind), Nodes: slices.Sorted(slices.Values(nodes)), Detail: detail, OutsideModel: kind.OutsideModel,
 	})
 	giveBack := f.turn.take()
 	p.locked(func() { p.active = append(p.active, f) })
 	f.check(f.effect.begin(nodes))
 	giveBack()
-	if f.Kind == Cut || f.Shape == Rolling || f.Kind == Restart && f.For.IsZero() {
+	if kind.brief != nil && kind.brief(fault) {
 		f.releaseInTurn()
 		return
 	}
@@ -66,24 +67,6 @@ func (p *player) inject(fault Fault, nodes, fired []int) {
 		f.last()
 		f.releaseInTurn()
 	})
-}
-
-// effectOf takes the struck nodes as already killed or paused by the fault's reflex.
-func (p *player) effectOf(f Fault, nodes, struck []int) (e effect, detail string) {
-	switch f.Kind {
-	case Partition, Delay, Loss:
-		link, detail := linkOf(f, nodes, p.chooser(f.Order).ranked())
-		return &impairment{Nemesis: p.Nemesis, link: link}, detail
-	case Cut:
-		return &cut{Nemesis: p.Nemesis, routes: around(nodes, p.chooser(nil).ranked(), f.Between)}, f.Between.words()
-	case Clock:
-		return newSkew(p.Nemesis, f)
-	case DiskSlow, DiskFull, DiskError:
-		return newDiskTrouble(p.Nemesis, f)
-	case Pause:
-		return &pause{Nemesis: p.Nemesis, paused: tally{nodes: struck}}, ""
-	}
-	return newOutage(p, f, struck)
 }
 
 // recordMiss puts a fault that found nothing to hit on the record.
@@ -152,8 +135,8 @@ func (f *activeFault) release(nodes []int) bool {
 	if len(staying) == len(f.remaining) {
 		return false
 	}
-	if _, network := f.effect.(*impairment); network {
-		staying = nil // half a partition would be another partition
+	if f.Kind.info().indivisible {
+		staying = nil
 	}
 	if !f.off {
 		f.check(f.effect.end(without(f.remaining, staying)))

@@ -67,49 +67,56 @@ type KindInfo struct {
 	needs        cluster.Mechanism
 }
 
-var kinds = []KindInfo{
-	{Kind: Partition, Description: "Blocks traffic between nodes, or between nodes and clients.",
-		Shapes: []Shape{Isolate, Halves, Bridge, Ring, OneWay, OneWayOut},
-		Keys:   []string{"for", "between", "reject", "flap"}, needs: cluster.PacketFilter},
-	{Kind: Delay, Description: "Holds packets back, with jitter.",
-		Keys: []string{"for", "between", "delay", "jitter"}, needs: cluster.PacketDelay},
-	{Kind: Loss, Description: "Drops a share of the packets.",
-		Keys: []string{"for", "between", "percent"}, needs: cluster.PacketFilter},
-	{Kind: Cut, Description: "Resets open connections, once.",
-		Keys: []string{"between"}, needs: cluster.ConnectionCut},
-	{Kind: Crash, Description: "Kills servers with SIGKILL, and starts them again.",
-		Keys: []string{"for", "stagger"}},
-	{Kind: Pause, Description: "Freezes servers with SIGSTOP.",
-		Keys: []string{"for", "stagger"}},
-	{Kind: Restart, Description: "Stops servers with SIGTERM and starts them again, together or one by one.",
-		Shapes: []Shape{Graceful, Rolling}, Keys: []string{"for", "stagger"}},
-	{Kind: Clock, Description: "Makes the clock that a server sees jump, drift or strobe.",
-		Shapes: []Shape{Jump, Drift, Strobe}, Keys: []string{"for", "offset", "percent", "flap"}, needs: cluster.ClockControl},
-	{Kind: PowerLoss, Description: "Kills servers, and drops or tears the writes that they had not synced.",
-		Shapes: []Shape{Drop, Tear}, Keys: []string{"for", "stagger"}, needs: cluster.DiskControl},
-	{Kind: DiskSlow, Description: "Makes every fsync slow.",
-		Keys: []string{"for", "delay"}, needs: cluster.DiskControl},
-	{Kind: DiskFull, Description: "Makes writes fail with ENOSPC.",
-		Keys: []string{"for"}, needs: cluster.DiskControl},
-	{Kind: DiskError, Description: "Makes writes and fsyncs fail with EIO.",
-		Keys: []string{"for"}, needs: cluster.DiskControl},
-	{Kind: Wipe, Description: "Kills servers and removes all their data but myid.",
-		Keys: []string{"for", "stagger"}, OutsideModel: true},
-	{Kind: Corrupt, Description: "Kills servers, and flips a bit in their newest log or snapshot, or truncates it.",
-		Shapes: []Shape{Flip, Truncate}, Keys: []string{"for", "stagger", "file", "place"}, OutsideModel: true},
+// kind is all that there is to a kind of fault. Only KindInfo and apply must be set.
+type kind struct {
+	KindInfo
+	// validate reports what is wrong with the keys that are this kind's own.
+	validate func(v *validator, f Fault)
+	// shapes narrows the shapes to draw from, for a fault that names none. Nil leaves them all.
+	shapes func(e Ensemble, f Fault) []Shape
+	// draw gives sizes to a fault that has its shape. The ranges that it leaves are drawn after it.
+	draw func(d drawer, f Fault) Fault
+	// apply returns the effect, which begins, heals and gives evidence, and the fault's words for the history.
+	apply func(f *activeFault) (effect, string)
+	// reflex is the part that the cluster does on the spot when a trigger fires.
+	reflex cluster.Reflex
+	// brief, if set, reports whether a fault is over once it has begun. Such a kind has no default length.
+	brief func(f Fault) bool
+	// indivisible heals a fault on all its nodes when it is healed on one.
+	indivisible bool
+}
+
+var kinds []kind
+
+// A kind may use anything in the package, this list too, so the list cannot be a variable's initial value.
+func init() {
+	kinds = []kind{
+		partitionKind, delayKind, lossKind, cutKind,
+		crashKind, pauseKind, restartKind,
+		clockKind,
+		powerLossKind, diskSlowKind, diskFullKind, diskErrorKind,
+		wipeKind, corruptKind,
+	}
+	allowed = Values()
 }
 
 // Kinds describes every kind of fault.
-func Kinds() []KindInfo { return slices.Clone(kinds) }
+func Kinds() []KindInfo {
+	infos := make([]KindInfo, len(kinds))
+	for i, k := range kinds {
+		infos[i] = k.KindInfo
+	}
+	return infos
+}
 
 // info is zero for a kind that does not exist.
-func (k Kind) info() KindInfo {
+func (k Kind) info() kind {
 	for _, info := range kinds {
 		if info.Kind == k {
 			return info
 		}
 	}
-	return KindInfo{}
+	return kind{}
 }
 
 // Needs lists the mechanisms that a script uses.

@@ -1,12 +1,70 @@
 package nemesis
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"slices"
 
 	"github.com/zabotage/zabotage/cluster"
 )
+
+var delayKind = kind{
+	KindInfo: KindInfo{
+		Kind: Delay, Description: "Holds packets back, with jitter.", Keys: []string{"for", "between", "delay", "jitter"}, needs: cluster.PacketDelay,
+	},
+	draw: func(d drawer, f Fault) Fault {
+		if f.Delay.IsZero() {
+			f.Delay = d.settle(Range{d.Tick / 10, d.Tick})
+			f.Jitter = cmp.Or(f.Jitter, Range{0, f.Delay.Min / 2})
+		}
+		return f
+	},
+	apply: func(f *activeFault) (effect, string) {
+		detail := f.Delay.String()
+		if !f.Jitter.IsZero() {
+			detail += " ± " + f.Jitter.String()
+		}
+		return f.impair(cluster.Link{Routes: f.routes(f.Order), Delay: f.Delay.Min, Jitter: f.Jitter.Min}), join(detail, f.Between.words())
+	},
+	indivisible: true,
+}
+
+var lossKind = kind{
+	KindInfo: KindInfo{Kind: Loss, Description: "Drops a share of the packets.", Keys: []string{"for", "between", "percent"}, needs: cluster.PacketFilter},
+	validate: func(v *validator, f Fault) {
+		if f.Percent < 0 || f.Percent > 100 {
+			v.report("percent", "percent must be from 1 to 100, not %d", f.Percent)
+		}
+	},
+	draw: func(d drawer, f Fault) Fault {
+		if f.Percent == 0 {
+			f.Percent = 5 + d.rng.IntN(26)
+		}
+		return f
+	},
+	apply: func(f *activeFault) (effect, string) {
+		return f.impair(cluster.Link{Routes: f.routes(f.Order), LossPercent: f.Percent}), join(fmt.Sprint(f.Percent, "%"), f.Between.words())
+	},
+	indivisible: true,
+}
+
+var cutKind = kind{
+	KindInfo: KindInfo{Kind: Cut, Description: "Resets open connections, once.", Keys: []string{"between"}, needs: cluster.ConnectionCut},
+	apply: func(f *activeFault) (effect, string) {
+		return &cut{Nemesis: f.player.Nemesis, routes: f.routes(nil)}, f.Between.words()
+	},
+	brief: func(Fault) bool { return true },
+}
+
+// routes is the fault's traffic to and from its nodes, listed in an order of preference.
+func (f *activeFault) routes(order []int) []cluster.Route {
+	return around(f.nodes, f.player.chooser(order).ranked(), f.Between)
+}
+
+func (f *activeFault) impair(link cluster.Link) effect {
+	return &impairment{Nemesis: f.player.Nemesis, link: link}
+}
 
 // impairment is a partition, delay or loss. The cluster itself adds up those that overlap.
 type impairment struct {
@@ -62,79 +120,6 @@ func (c *cut) end([]int) error { return nil }
 
 func (c *cut) evidence() (bool, string) {
 	return c.connections > 0, count(c.connections, "connection") + " reset"
-}
-
-// linkOf gives the damage of a network fault, and its words. All is every node, in the fault's order.
-func linkOf(f Fault, target, all []int) (cluster.Link, string) {
-	switch f.Kind {
-	case Delay:
-		detail := f.Delay.String()
-		if !f.Jitter.IsZero() {
-			detail += " ± " + f.Jitter.String()
-		}
-		return cluster.Link{Routes: around(target, all, f.Between), Delay: f.Delay.Min, Jitter: f.Jitter.Min}, join(detail, f.Between.words())
-	case Loss:
-		return cluster.Link{Routes: around(target, all, f.Between), LossPercent: f.Percent}, join(fmt.Sprint(f.Percent, "%"), f.Between.words())
-	}
-	routes, detail := partition(f, target, without(all, target))
-	detail = join(detail, f.Between.words())
-	if f.Reject {
-		detail = join(detail, "rejecting")
-	}
-	if !f.Flap.IsZero() {
-		detail = join(detail, "flapping every "+f.Flap.String())
-	}
-	return cluster.Link{Routes: routes, Drop: !f.Reject, Reject: f.Reject}, detail
-}
-
-// partition is a pure function from a shape to the routes that it blocks.
-func partition(f Fault, target, rest []int) ([]cluster.Route, string) {
-	all := slices.Concat(target, rest)
-	if len(rest) == 0 && f.Shape != Ring {
-		// With nobody left on the other side, each node is cut off from every other.
-		return around(target, all, f.Between), "every node alone"
-	}
-	sides := func(a, b []int, arrow string) string {
-		if f.Between == Clients {
-			return string(f.Shape)
-		}
-		return fmt.Sprintf("%s: %s %s %s", f.Shape, Nodes(slices.Sorted(slices.Values(a))...), arrow, Nodes(slices.Sorted(slices.Values(b))...))
-	}
-	others := f.Between.others(rest)
-	switch f.Shape {
-	case OneWay:
-		return routesFrom(others, target), sides(target, rest, "cannot hear")
-	case OneWayOut:
-		return routesFrom(target, others), sides(rest, target, "cannot hear")
-	case Halves:
-		half := max(len(all)/2, len(target))
-		return bothWays(all[:half], f.Between.others(all[half:])), sides(all[:half], all[half:], "|")
-	case Bridge:
-		left, right := rest[:len(rest)/2], rest[len(rest)/2:]
-		return bothWays(left, f.Between.others(right)), sides(left, right, "|") + " joined by " + string(Nodes(target...))
-	case Ring:
-		return ring(all), "ring: " + string(Nodes(all...))
-	}
-	return bothWays(target, others), sides(target, rest, "|")
-}
-
-// ring lets each node reach only its nearest neighbours, just enough for a majority.
-// Three nodes are all each other's neighbours, so there the ring is opened at one place.
-func ring(nodes []int) []cluster.Route {
-	size := len(nodes)
-	if size <= 3 {
-		return bothWays(nodes[:1], nodes[size-1:])
-	}
-	reach := (size/2 + 1) / 2
-	var routes []cluster.Route
-	for i, from := range nodes {
-		for j, to := range nodes {
-			if apart := (j - i + size) % size; apart > reach && size-apart > reach {
-				routes = append(routes, cluster.Route{From: from, To: to})
-			}
-		}
-	}
-	return routes
 }
 
 // around is all the traffic to and from the target's nodes.

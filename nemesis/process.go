@@ -1,13 +1,42 @@
 package nemesis
 
 import (
-	"fmt"
-	"slices"
-	"strings"
 	"sync"
 
 	"github.com/zabotage/zabotage/cluster"
 )
+
+var crashKind = kind{
+	KindInfo: KindInfo{Kind: Crash, Description: "Kills servers with SIGKILL, and starts them again.", Keys: []string{"for", "stagger"}},
+	apply: func(f *activeFault) (effect, string) {
+		o := newOutage(f, false)
+		return o, o.words("")
+	},
+	reflex: cluster.KillNode,
+}
+
+var pauseKind = kind{
+	KindInfo: KindInfo{Kind: Pause, Description: "Freezes servers with SIGSTOP.", Keys: []string{"for", "stagger"}},
+	apply: func(f *activeFault) (effect, string) {
+		return &pause{Nemesis: f.player.Nemesis, paused: tally{nodes: f.struck}}, ""
+	},
+	reflex: cluster.PauseNode,
+}
+
+var restartKind = kind{
+	KindInfo: KindInfo{
+		Kind: Restart, Description: "Stops servers with SIGTERM and starts them again, together or one by one.",
+		Shapes: []Shape{Graceful, Rolling}, Keys: []string{"for", "stagger"},
+	},
+	apply: func(f *activeFault) (effect, string) {
+		o := newOutage(f, true)
+		if f.Shape == Rolling {
+			return rolling{o}, o.words(string(f.Shape))
+		}
+		return o, o.words(string(f.Shape))
+	},
+	brief: func(f Fault) bool { return f.Shape == Rolling || f.For.IsZero() },
+}
 
 // tally gathers evidence from several nodes at once.
 type tally struct {
@@ -58,44 +87,50 @@ func (p *pause) evidence() (bool, string) {
 	return true, "froze " + nodeList(p.paused.nodes)
 }
 
-// outage is every fault that takes servers down: crash and restart, and those that then harm the disk.
+// outage takes servers down, and starts them again at its end.
 type outage struct {
 	*player
-	fault           Fault
-	stopped, damage tally
+	fault   Fault
+	gently  bool
+	stopped tally
 }
 
-func newOutage(p *player, f Fault, struck []int) (*outage, string) {
-	o := &outage{player: p, fault: f, stopped: tally{nodes: struck}}
-	detail := string(f.Shape)
-	if f.Kind == Corrupt {
-		detail += " " + string(f.File)
-	}
-	if !f.Stagger.IsZero() {
-		detail = join(detail, "back "+f.Stagger.String()+" apart")
-	}
-	return o, detail
+func newOutage(f *activeFault, gently bool) *outage {
+	return &outage{player: f.player, fault: f.Fault, gently: gently, stopped: tally{nodes: f.struck}}
 }
 
-func (o *outage) begin(nodes []int) error {
-	if o.fault.Shape == Rolling {
-		return o.roll(nodes)
+// words adds to the outage's description how its nodes return.
+func (o *outage) words(detail string) string {
+	if o.fault.Stagger.IsZero() {
+		return detail
 	}
-	// All are down before any disk is touched, as when a rack loses power.
-	if err := o.each(nodes, o.stop); err != nil || o.fault.Kind == Crash || o.fault.Kind == Restart {
-		return err
-	}
-	return o.each(nodes, o.harmDisk)
+	return join(detail, "back "+o.fault.Stagger.String()+" apart")
 }
+
+func (o *outage) begin(nodes []int) error { return o.each(nodes, o.stop) }
 
 func (o *outage) stop(n *node) error {
-	running, err := n.holdDown(o.fault.Kind == Restart)
+	running, err := n.holdDown(o.gently)
 	o.stopped.mark(n.id, running)
 	return err
 }
 
-// roll restarts one node at a time. It moves on even if one does not serve again, which another fault may prevent.
-func (o *outage) roll(nodes []int) error {
+func (o *outage) end(nodes []int) error { return o.each(nodes, (*node).releaseDown) }
+
+func (o *outage) evidence() (bool, string) {
+	switch {
+	case len(o.stopped.nodes) == 0:
+		return false, "already down"
+	case o.gently:
+		return true, "stopped " + nodeList(o.stopped.nodes)
+	}
+	return true, "killed " + nodeList(o.stopped.nodes)
+}
+
+// rolling restarts one node at a time. It moves on even if one does not serve again, which another fault may prevent.
+type rolling struct{ *outage }
+
+func (o rolling) begin(nodes []int) error {
 	for _, id := range nodes {
 		err := o.each([]int{id}, func(n *node) error {
 			if err := o.stop(n); err != nil {
@@ -115,52 +150,4 @@ func (o *outage) roll(nodes []int) error {
 	return nil
 }
 
-func (o *outage) harmDisk(n *node) error {
-	defer n.turn.take()()
-	switch f := o.fault; f.Kind {
-	case Wipe:
-		files, err := n.wipe()
-		o.damage.add(files, "")
-		return err
-	case Corrupt:
-		what, err := o.cluster.Corrupt(o.context(), n.id, cluster.Corruption{Snapshot: f.File == SnapshotFile, Truncate: f.Shape == Truncate, Seed: f.Place})
-		if what != "" {
-			o.locked(func() { n.corrupted = true })
-			o.damage.add(1, fmt.Sprintf("node %d: %s", n.id, what))
-		}
-		return err
-	default:
-		writes, err := o.cluster.LosePower(o.context(), n.id, cluster.Unsynced(f.Shape))
-		o.damage.add(writes, "")
-		return err
-	}
-}
-
-func (o *outage) end(nodes []int) error {
-	if o.fault.Shape == Rolling {
-		return nil
-	}
-	return o.each(nodes, (*node).releaseDown)
-}
-
-func (o *outage) evidence() (bool, string) {
-	stopped, words := len(o.stopped.nodes) > 0, "already down"
-	if stopped && o.fault.Kind == Restart {
-		words = "stopped " + nodeList(o.stopped.nodes)
-	} else if stopped {
-		words = "killed " + nodeList(o.stopped.nodes)
-	}
-	harm := o.damage.total
-	switch o.fault.Kind {
-	case Wipe:
-		return harm > 0, join(words, count(harm, "file")+" removed")
-	case Corrupt:
-		if harm == 0 {
-			return false, fmt.Sprintf("there was no %s to damage", o.fault.File)
-		}
-		return true, strings.Join(slices.Sorted(slices.Values(o.damage.notes)), "; ")
-	case PowerLoss:
-		return stopped || harm > 0, join(words, count(harm, "unsynced write")+" lost or torn")
-	}
-	return stopped, words
-}
+func (rolling) end([]int) error { return nil }

@@ -31,13 +31,7 @@ func (f Fault) reflex() cluster.Reflex {
 	if !f.After.IsZero() {
 		return ""
 	}
-	switch f.Kind {
-	case Crash, PowerLoss, Wipe, Corrupt:
-		return cluster.KillNode
-	case Pause:
-		return cluster.PauseNode
-	}
-	return ""
+	return f.Kind.info().reflex
 }
 
 // arm returns once the step's trigger is in place. Its fault follows by itself.

@@ -3,6 +3,7 @@ package nemesis
 import (
 	"fmt"
 	"path"
+	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -41,7 +42,7 @@ func Values() map[string][]string {
 	return values
 }
 
-var allowed = Values()
+var allowed map[string][]string
 
 func words[S ~string](list []S) []string {
 	texts := make([]string, len(list))
@@ -168,18 +169,10 @@ func (v *validator) plainStep(s Step) {
 // keys lists the scenario keys that are set, kind apart.
 func (f Fault) keys() []string {
 	var keys []string
-	for _, field := range []struct {
-		key string
-		set bool
-	}{
-		{"target", f.Target != ""}, {"shape", f.Shape != ""}, {"for", !f.For.IsZero()}, {"between", f.Between != ""},
-		{"reject", f.Reject}, {"flap", !f.Flap.IsZero()}, {"delay", !f.Delay.IsZero()}, {"jitter", !f.Jitter.IsZero()},
-		{"percent", f.Percent != 0}, {"offset", !f.Offset.IsZero()}, {"stagger", !f.Stagger.IsZero()}, {"file", f.File != ""},
-		{"place", f.Place != 0}, {"when", !f.When.IsZero()}, {"also", f.Also != ""}, {"within", !f.Within.IsZero()},
-		{"after", !f.After.IsZero()}, {"order", len(f.Order) > 0},
-	} {
-		if field.set {
-			keys = append(keys, field.key)
+	for field, value := range reflect.ValueOf(f).Fields() {
+		key, _, _ := strings.Cut(field.Tag.Get("yaml"), ",")
+		if key != "kind" && !value.IsZero() && (value.Kind() != reflect.Slice || value.Len() > 0) {
+			keys = append(keys, key)
 		}
 	}
 	return keys
@@ -211,6 +204,9 @@ func (v *validator) fault(f Fault) {
 	v.oneOf("file", string(f.File), allowed["file"])
 	v.trigger(f)
 	v.sizes(f)
+	if info.validate != nil {
+		info.validate(v, f)
+	}
 }
 
 func (v *validator) sizes(f Fault) {
@@ -221,21 +217,6 @@ func (v *validator) sizes(f Fault) {
 	v.positive("stagger", f.Stagger, 0)
 	v.positive("within", f.Within, 0)
 	v.positive("after", f.After, 0)
-	arranged := f.Shape == Halves || f.Shape == Bridge || f.Shape == Ring
-	switch {
-	case f.Kind == Loss && (f.Percent < 0 || f.Percent > 100):
-		v.report("percent", "percent must be from 1 to 100, not %d", f.Percent)
-	case f.Kind == Partition && arranged && f.Between == Clients:
-		v.report("shape", "%s is a shape among servers: with clients, use isolate, one-way or one-way-out", f.Shape)
-	case f.Kind == Partition && (f.Shape == Bridge || f.Shape == Ring) && v.Nodes < 3:
-		v.report("shape", "a %s needs at least 3 nodes, and there are %d", f.Shape, v.Nodes)
-	case f.Kind != Clock:
-	case f.Percent < slowestDrift || f.Percent > fastestDrift:
-		v.report("percent", "a clock's drift must be from %d to %d percent, not %d", slowestDrift, fastestDrift, f.Percent)
-	case f.Percent != 0 && (f.Shape == Jump || f.Shape == Strobe), (f.Percent != 0 || f.Shape == Drift) && (!f.Offset.IsZero() || !f.Flap.IsZero()),
-		f.Shape == Jump && !f.Flap.IsZero():
-		v.report("", "a jump takes offset, a strobe takes offset and flap, and a drift takes percent: use a fault for each")
-	}
 }
 
 func (v *validator) target(key string, t Target) {
