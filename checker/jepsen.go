@@ -15,19 +15,23 @@ import (
 const searchMemory, searchBytesPerStep = 4 << 30, 100
 
 // JudgeRegisters decides whether each register of a Jepsen history is linearizable:
-// exactly and in O(n log n) if no value is written twice, and otherwise with Porcupine.
+// in O(n log n) if no value is written twice or a read is plainly stale, and otherwise with Porcupine.
 func JudgeRegisters(h *jepsen.History) Report {
 	j := judgement{report: tallyRegisters(h)}
 	var found findings
 	var f Finding
 	exactly, searched := 0, 0
 	for _, r := range h.Registers {
-		ops, initial := renumber(h, r.Ops)
+		useful := register.WithoutUnseen(r.Ops)
+		ops, initial := renumber(h, useful)
 		result := register.Exact(ops, initial)
+		if !result.Decided {
+			result = register.Unwritten(ops, initial)
+		}
 		if result.Decided {
-			exactly += len(ops)
+			exactly += len(r.Ops)
 		} else if result = register.Search(register.Model(initial), register.Operations(ops), searchMemory/(len(ops)/8+searchBytesPerStep)); result.Decided {
-			searched += len(ops)
+			searched += len(r.Ops)
 		}
 		name := "the register"
 		if r.Key != "" {
@@ -37,20 +41,23 @@ func JudgeRegisters(h *jepsen.History) Report {
 		case !result.Decided:
 			f.Unknown = cmp.Or(f.Unknown, "Porcupine ran out of budget on "+name+": write each value only once, and any length can be decided")
 		case !result.Linearizable:
-			found.add(notLinearizable, func() Violation { return describeRegister(h, name, r.Ops, result) })
+			found.add(notLinearizable, func() Violation { return describeRegister(h, name, useful, result) })
 		}
 	}
 	f.Violations = found.list
 	f.Covered = fmt.Sprintf("on %s, the exact check decided %s and Porcupine %s", plural(len(h.Registers), "register"), plural(exactly, "operation"), number(searched))
 	if h.Blank > 0 {
-		f.Covered += fmt.Sprintf("; %s of nil left out, as Jepsen does", plural(h.Blank, "read"))
+		f.Covered += fmt.Sprintf("; %s of nil left out, as Jepsen does, so a register that lost its value would pass: --strict judges them", plural(h.Blank, "read"))
 	}
 	j.add(linearizabilityCheck, f)
 	if h.CutAt > 0 {
 		j.add(coverageCheck, Finding{Unknown: cutShort(h.CutAt)})
 	}
-	if ops := j.report.Operations; ops.Unknown > 0 && ops.OK+ops.Failed == 0 {
-		j.add(coverageCheck, Finding{Unknown: "no operation completed"})
+	if ops := j.report.Operations; ops.OK == 0 && ops.Unknown > 0 {
+		j.add(coverageCheck, Finding{Unknown: "no operation succeeded"})
+	} else if ops.OK == 0 {
+		// Knossos's own test histories call this linearizable.
+		j.add(coverageCheck, Finding{Covered: "not exercised: nothing happened to the register"})
 	}
 	return j.conclude()
 }

@@ -58,3 +58,22 @@ func TestExportedRegistersKeepTheirVerdict(t *testing.T) {
 		}
 	}
 }
+
+func TestRegisterHistoriesAsPeopleHaveThem(t *testing.T) {
+	judge := func(file string, strict bool) Report {
+		text, err := os.ReadFile(file)
+		require.NoError(t, err)
+		h, err := jepsen.Options{Format: jepsen.Format(filepath.Ext(file)[1:]), Strict: strict}.Read(bytes.NewReader(text))
+		require.NoError(t, err, file)
+		return JudgeRegisters(h)
+	}
+	files, err := filepath.Glob("testdata/jepsen/*.*.*")
+	require.NoError(t, err)
+	require.Len(t, files, 8)
+	for _, file := range files {
+		assert.EqualValues(t, strings.Split(file, ".")[1], judge(file, false).Verdict, file)
+	}
+	assert.Contains(t, judge("testdata/jepsen/stale-read-after-timeouts.invalid.edn", false).Checks[0].Covered, "Porcupine 0")
+	assert.Equal(t, Valid, judge("testdata/jepsen/nil-after-a-write.edn", false).Verdict)
+	assert.Equal(t, Invalid, judge("testdata/jepsen/nil-after-a-write.edn", true).Verdict)
+}

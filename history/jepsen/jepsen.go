@@ -1,4 +1,4 @@
-// Package jepsen reads and writes Jepsen's EDN histories of compare-and-set registers.
+// Package jepsen reads Jepsen's histories of compare-and-set registers, and writes them as EDN.
 package jepsen
 
 import (
@@ -17,7 +17,7 @@ type History struct {
 	Values  []string
 	Initial int32
 	// Failed counts the operations that did not happen, Unanswered the reads
-	// with no result, and Blank the reads of nil. None of them says anything, so they are left out.
+	// with no result, and Blank the reads of nil, unless Options.Strict is set. They are left out.
 	Failed, Unanswered, Blank int
 	// CutAt is the last line of a file that stops in the middle of a form, and otherwise zero.
 	CutAt int

@@ -3,10 +3,7 @@ package jepsen
 import (
 	"bufio"
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
-	"regexp"
 	"strings"
 )
 
@@ -171,73 +168,4 @@ func (s *scanner) quoted() error {
 		escaped = c == '\\' && !escaped
 	}
 	return nil
-}
-
-// pair splits a vector of two forms, as form has written it.
-func pair(text []byte) (first, second []byte, ok bool) {
-	if len(text) < 5 || text[0] != '[' && text[0] != '(' {
-		return nil, nil, false
-	}
-	inner, split := text[1:len(text)-1], -1
-	for i, depth, quoted := 0, 0, false; i < len(inner); i++ {
-		switch c := inner[i]; {
-		case c == '\\':
-			i++
-		case c == '"':
-			quoted = !quoted
-		case quoted:
-		case classes[c] == opener:
-			depth++
-		case classes[c] == closer:
-			depth--
-		case c == ' ' && depth == 0 && split >= 0:
-			return nil, nil, false
-		case c == ' ' && depth == 0:
-			split = i
-		}
-	}
-	if split < 0 {
-		return nil, nil, false
-	}
-	return inner[:split], inner[split+1:], true
-}
-
-var atomPattern = regexp.MustCompile(`^(nil|true|false|[-+]?\d+(N|/\d+|(\.\d*)?([eE][-+]?\d+)?M?)|[:\\]\S+)$`)
-
-// canonical checks a value, and spells it so that equal values have equal text.
-func canonical(text []byte) ([]byte, error) {
-	switch {
-	case len(text) == 0:
-		return []byte("nil"), nil
-	case isNumber(text), text[0] == '"', text[0] == '#', classes[text[0]] == opener, string(text) == "nil":
-		return text, nil
-	case !atomPattern.Match(text):
-		return nil, fmt.Errorf("%.40q is not a number, a string, a keyword or nil", text)
-	case text[0] == ':' || text[0] == '\\':
-		return text, nil
-	}
-	return bytes.TrimSuffix(bytes.TrimPrefix(text, []byte("+")), []byte("N")), nil
-}
-
-func isNumber(text []byte) bool {
-	for _, c := range text {
-		if c < '0' || c > '9' {
-			return false
-		}
-	}
-	return len(text) > 0
-}
-
-// parseValue reads one value from a string.
-func parseValue(text string) ([]byte, error) {
-	s := scanner{r: bufio.NewReader(strings.NewReader(text + "\n"))}
-	if err := s.form(0); errors.Is(err, io.EOF) {
-		return nil, fmt.Errorf("%q is not a whole value", text)
-	} else if err != nil {
-		return nil, err
-	}
-	if _, err := s.peek(); err == nil {
-		return nil, fmt.Errorf("%q is more than one value", text)
-	}
-	return canonical(s.text)
 }

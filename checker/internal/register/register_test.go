@@ -68,3 +68,29 @@ func TestExactLeavesRepeatedValuesToTheSearch(t *testing.T) {
 	assert.True(t, Search(Model(0), Operations(ops), 2).Linearizable)
 	assert.False(t, Search(Model(0), Operations(ops), 1).Decided)
 }
+
+func TestShortcutsAgreeWithPorcupine(t *testing.T) {
+	const histories = 50_000
+	dropped, refuted := 0, 0
+	for seed := range uint64(histories) {
+		random := rand.New(rand.NewPCG(seed, 1))
+		ops := randomHistory(random)
+		for range seed % 3 {
+			damage(random, ops)
+		}
+		for i := range ops {
+			ops[i].Value, ops[i].From = ops[i].Value%3, ops[i].From%3
+		}
+		useful := WithoutUnseen(ops)
+		want, got := Search(Model(0), Operations(ops), 1_000_000), Search(Model(0), Operations(useful), 1_000_000)
+		quick := Unwritten(useful, 0)
+		if !want.Decided || got.Linearizable != want.Linearizable || quick.Decided && want.Linearizable {
+			require.Failf(t, "the checks disagree", "seed %d: %+v, then %+v and %+v, on %+v", seed, want, got, quick, ops)
+		}
+		if dropped += len(ops) - len(useful); quick.Refuted() {
+			refuted++
+		}
+	}
+	assert.Greater(t, dropped, histories/10)
+	assert.Greater(t, refuted, histories/20)
+}
