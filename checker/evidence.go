@@ -1,8 +1,10 @@
 package checker
 
 import (
+	"math"
 	"slices"
 	"sort"
+	"time"
 
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
@@ -19,6 +21,10 @@ type Evidence struct {
 	History *history.History
 	w       *witness
 }
+
+// Through is the time up to which the history has been replayed. What a client
+// had been told by then is in the order. At the end of a history it is the greatest Duration.
+func (e *Evidence) Through() time.Duration { return math.MaxInt64 }
 
 // Node is a node at one point in the order of commits. Its Stat has no times.
 type Node struct {

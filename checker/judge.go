@@ -25,7 +25,10 @@ type Check struct {
 	Name  string
 	Rules []Rule
 	// Run must not change the evidence. If it panics, its verdict is Unknown.
+	// It needs the whole history in memory, so for long runs prefer Start.
 	Run func(*Evidence) Finding
+	// Start, if set, makes the Observer that judges one history. It is used instead of Run.
+	Start func(*history.Header) Observer
 }
 
 // Finding is what a check concluded. With no violation and no reason to be unsure, it is Valid.
@@ -57,8 +60,14 @@ func Judge(h *history.History, opts Options) Report {
 		j.addBuiltIn(watchesCheck, guard(w.checkWatches))
 		j.addBuiltIn(readsCheck, guard(w.checkConnections))
 		j.addBuiltIn(sessionsCheck, guard(w.checkSessions))
-		for _, check := range opts.Checks {
-			j.add(check.Name, guard(func() Finding { return check.Run(&Evidence{History: h, w: w}) }))
+		evidence := &Evidence{History: h, w: w}
+		observers := startObservers(&h.Header, slices.Concat(builtInObservers, opts.Checks))
+		for r := range h.Records() {
+			observers.observe(r)
+		}
+		observers.settle(evidence)
+		for _, o := range observers {
+			j.add(o.Name, o.finding(evidence))
 		}
 	}
 	j.add(serversCheck, incidents(h))

@@ -72,82 +72,83 @@ func (e *encoder) event(at time.Duration, conn int, event zk.Event) {
 	e.write(l)
 }
 
-// entry is a line still to be written. Lines of one instant go by rank, which
+// entry is a record still to be played. Those of one instant go by rank, which
 // puts a thing's start before its end, and then by order.
 type entry struct {
 	at          time.Duration
 	rank, order int
-	kind        string
+	kind        RecordType
 	index       int
 }
 
 // Write saves a history in the form that a Recorder streams.
 func Write(w io.Writer, h *History) error {
 	e := newEncoder(w, h.Header)
-	for _, next := range entries(h) {
-		i, l := next.index, line{Type: next.kind, At: next.at}
-		switch next.kind {
-		case lineSend:
-			e.send(next.at, i, h.Ops[i].Conn, &h.Ops[i].Request)
-			continue
-		case lineReply:
-			e.reply(next.at, i, &h.Ops[i].Reply)
-			continue
-		case lineEvent:
-			e.event(next.at, h.Events[i].Conn, h.Events[i].Event)
-			continue
-		case lineConnect:
-			l.Connect = &h.Conns[i]
-		case lineDisconnect:
-			l.Conn = new(i)
-		case lineNote:
-			l.Note = &h.Notes[i]
-		case lineFault:
-			l.Fault = new(h.Faults[i])
-			l.Fault.End = 0
-		case lineFaultEnd:
-			l.ID, l.Fault = new(i), &h.Faults[i]
-		case lineRole:
-			l.Role = &h.Roles[i]
-		case lineIncident:
-			l.Incident = &h.Incidents[i]
-		}
-		e.write(l)
+	for r := range h.Records() {
+		e.record(r)
 	}
-	e.write(line{Type: lineEnd, At: h.End, Complete: h.Complete})
 	return e.flush()
+}
+
+func (e *encoder) record(r Record) {
+	switch r.Type {
+	case SendRecord:
+		e.send(r.At, r.ID, r.Op.Conn, &r.Op.Request)
+	case ReplyRecord:
+		e.reply(r.At, r.ID, &r.Op.Reply)
+	case EventRecord:
+		e.event(r.At, r.Event.Conn, r.Event.Event)
+	case ConnectRecord:
+		e.write(line{Type: lineConnect, At: r.At, Connect: r.Conn})
+	case DisconnectRecord:
+		e.write(line{Type: lineDisconnect, At: r.At, Conn: new(r.Conn.ID)})
+	case NoteRecord:
+		e.write(line{Type: lineNote, At: r.At, Note: r.Note})
+	case FaultRecord:
+		e.write(line{Type: lineFault, At: r.At, Fault: r.Fault})
+	case FaultEndRecord:
+		e.write(line{Type: lineFaultEnd, At: r.At, ID: new(r.ID), Fault: r.Fault})
+	case RoleRecord:
+		e.write(line{Type: lineRole, At: r.At, Role: r.Role})
+	case IncidentRecord:
+		e.write(line{Type: lineIncident, At: r.At, Incident: r.Incident})
+	case HealedRecord:
+		e.write(line{Type: lineHealed, At: r.At})
+	case EndRecord:
+		e.write(line{Type: lineEnd, At: r.At, Complete: r.Complete})
+	}
 }
 
 // entries puts everything in a history in order of time.
 func entries(h *History) []entry {
 	all := make([]entry, 0, 2*len(h.Ops)+len(h.Events))
 	for i, c := range h.Conns {
-		all = append(all, entry{c.Opened, 0, i, lineConnect, i})
+		all = append(all, entry{c.Opened, 0, i, ConnectRecord, i})
 		if c.Closed != 0 {
-			all = append(all, entry{c.Closed, 3, i, lineDisconnect, i})
+			all = append(all, entry{c.Closed, 3, i, DisconnectRecord, i})
 		}
 	}
 	for i := range h.Ops {
 		op := &h.Ops[i]
-		all = append(all, entry{op.Call, 1, i, lineSend, i})
+		all = append(all, entry{op.Call, 1, i, SendRecord, i})
 		if op.Outcome != Unknown {
-			all = append(all, entry{op.Return, 2, op.Seq, lineReply, i})
+			all = append(all, entry{max(op.Call, op.Return), 2, op.Seq, ReplyRecord, i})
 		}
 	}
 	for i, event := range h.Events {
-		all = append(all, entry{event.At, 2, event.Seq, lineEvent, i})
+		all = append(all, entry{event.At, 2, event.Seq, EventRecord, i})
 	}
 	for i, f := range h.Faults {
-		all = append(all, entry{f.Start, 4, i, lineFault, i})
+		all = append(all, entry{f.Start, 4, i, FaultRecord, i})
 		if f.End != 0 {
-			all = append(all, entry{f.End, 5, i, lineFaultEnd, i})
+			all = append(all, entry{f.End, 5, i, FaultEndRecord, i})
 		}
 	}
-	all = appendInOrder(all, lineNote, h.Notes, func(n Note) time.Duration { return n.At })
-	all = appendInOrder(all, lineRole, h.Roles, func(r RoleChange) time.Duration { return r.At })
-	all = appendInOrder(all, lineIncident, h.Incidents, func(i Incident) time.Duration { return i.At })
+	all = appendInOrder(all, NoteRecord, h.Notes, func(n Note) time.Duration { return n.At })
+	all = appendInOrder(all, RoleRecord, h.Roles, func(r RoleChange) time.Duration { return r.At })
+	all = appendInOrder(all, IncidentRecord, h.Incidents, func(i Incident) time.Duration { return i.At })
 	if h.Healed != 0 {
-		all = append(all, entry{h.Healed, 7, 0, lineHealed, 0})
+		all = append(all, entry{h.Healed, 7, 0, HealedRecord, 0})
 	}
 	slices.SortStableFunc(all, func(a, b entry) int {
 		return cmp.Or(cmp.Compare(a.at, b.at), a.rank-b.rank, a.order-b.order)
@@ -156,7 +157,7 @@ func entries(h *History) []entry {
 }
 
 // appendInOrder keeps records in their order, though some may be dated earlier than they were recorded.
-func appendInOrder[T any](all []entry, kind string, records []T, at func(T) time.Duration) []entry {
+func appendInOrder[T any](all []entry, kind RecordType, records []T, at func(T) time.Duration) []entry {
 	var latest time.Duration
 	for i, record := range records {
 		latest = max(latest, at(record))

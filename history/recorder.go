@@ -21,6 +21,9 @@ type RecorderOptions struct {
 	File io.Writer
 	// Keep also builds a History in memory. Without it, memory does not grow with the run.
 	Keep bool
+	// Observe, if set, is given each record as a Reader would give it. It runs
+	// under the Recorder's lock, so every client waits for it.
+	Observe func(Record)
 }
 
 // Recorder takes down a run as it happens. It is safe for concurrent use, reads
@@ -29,7 +32,8 @@ type Recorder struct {
 	mu            sync.Mutex
 	now           func() time.Duration
 	file          *encoder
-	kept          *builder // nil unless RecorderOptions.Keep, and after Close
+	tracker       *tracker // nil unless records are kept or observed, and after Close
+	observe       func(Record)
 	history       *History
 	flushed       time.Duration
 	conns, faults int
@@ -44,26 +48,34 @@ const flushEvery = 250 * time.Millisecond
 // NewRecorder starts a history.
 func NewRecorder(opts RecorderOptions) *Recorder {
 	opts.Header.Format = Format
-	r := &Recorder{now: opts.Now}
+	r := &Recorder{now: opts.Now, observe: opts.Observe}
 	if opts.File != nil {
 		r.file = newEncoder(opts.File, opts.Header)
 		_ = r.file.flush() // Close reports the error
 	}
 	if opts.Keep {
-		r.kept = &builder{History: History{Header: opts.Header}}
-		r.history = &r.kept.History
+		r.history = &History{Header: opts.Header}
+	}
+	if opts.Keep || opts.Observe != nil {
+		r.tracker = &tracker{}
 	}
 	return r
+}
+
+// pass hands a record to whoever wants it.
+func (r *Recorder) pass(record Record) {
+	if r.history != nil {
+		r.history.Append(record)
+	}
+	if r.observe != nil {
+		r.observe(record)
+	}
 }
 
 // lock takes the lock and then the time, so that records are in order of time.
 func (r *Recorder) lock() time.Duration {
 	r.mu.Lock()
-	at := r.now()
-	if r.kept != nil {
-		r.kept.End = at
-	}
-	return at
+	return r.now()
 }
 
 func (r *Recorder) unlock(at time.Duration) {
@@ -84,8 +96,8 @@ func (r *Recorder) Connected(c Conn) (id int) {
 	c.ID, c.Opened = r.conns, at
 	r.conns++
 	r.file.write(line{Type: lineConnect, At: at, Connect: &c})
-	if r.kept != nil {
-		r.kept.Conns = append(r.kept.Conns, c)
+	if r.tracker != nil {
+		r.pass(r.tracker.connect(at, &c))
 	}
 	return c.ID
 }
@@ -95,8 +107,8 @@ func (r *Recorder) Disconnected(conn int) {
 	at := r.lock()
 	defer r.unlock(at)
 	r.file.write(line{Type: lineDisconnect, At: at, Conn: &conn})
-	if r.kept != nil {
-		r.kept.Conns[conn].Closed = at
+	if r.tracker != nil {
+		r.pass(r.tracker.disconnect(at, conn))
 	}
 }
 
@@ -115,8 +127,8 @@ func (r *Recorder) Sent(conn int, request *zk.Request) (op int) {
 		r.sent++
 	}
 	r.file.send(at, op, conn, request)
-	if r.kept != nil {
-		r.kept.send(at, conn, cloneRequest(request))
+	if r.tracker != nil {
+		r.pass(r.tracker.send(at, conn, cloneRequest(request)))
 	}
 	return op
 }
@@ -149,8 +161,8 @@ func (r *Recorder) Replied(op int, reply *zk.Reply) {
 		r.failed++
 	}
 	r.file.reply(at, op, reply)
-	if r.kept != nil {
-		r.kept.reply(at, op, cloneReply(reply))
+	if r.tracker != nil && r.tracker.unanswered[op] != nil {
+		r.pass(r.tracker.reply(at, r.tracker.unanswered[op], cloneReply(reply)))
 	}
 }
 
@@ -159,8 +171,8 @@ func (r *Recorder) Event(conn int, e zk.Event) {
 	at := r.lock()
 	defer r.unlock(at)
 	r.file.event(at, conn, e)
-	if r.kept != nil {
-		r.kept.event(at, conn, e)
+	if r.tracker != nil {
+		r.pass(r.tracker.event(at, conn, e))
 	}
 }
 
@@ -170,8 +182,8 @@ func (r *Recorder) Note(n Note) {
 	defer r.unlock(at)
 	n.At, n.Values = at, cloneList(n.Values)
 	r.file.write(line{Type: lineNote, At: at, Note: &n})
-	if r.kept != nil {
-		r.kept.Notes = append(r.kept.Notes, n)
+	if r.tracker != nil {
+		r.pass(Record{Type: NoteRecord, At: at, Note: &n})
 	}
 }
 
@@ -189,8 +201,8 @@ func (r *Recorder) FaultStarted(f Fault) (id int) {
 	f.Start, f.End, f.Nodes = at, 0, slices.Clone(f.Nodes)
 	r.faults++
 	r.file.write(line{Type: lineFault, At: at, Fault: &f})
-	if r.kept != nil {
-		r.kept.Faults = append(r.kept.Faults, f)
+	if r.tracker != nil {
+		r.pass(r.tracker.startFault(at, &f))
 	}
 	return r.faults - 1
 }
@@ -200,8 +212,8 @@ func (r *Recorder) FaultEnded(id int, tookEffect bool, evidence string) {
 	at := r.lock()
 	defer r.unlock(at)
 	r.file.write(line{Type: lineFaultEnd, At: at, ID: &id, Fault: &Fault{End: at, TookEffect: tookEffect, Evidence: evidence}})
-	if r.kept != nil {
-		r.kept.endFault(at, id, tookEffect, evidence)
+	if r.tracker != nil {
+		r.pass(r.tracker.endFault(at, id, tookEffect, evidence))
 	}
 }
 
@@ -213,8 +225,8 @@ func (r *Recorder) Role(c RoleChange) {
 		c.At = at
 	}
 	r.file.write(line{Type: lineRole, At: at, Role: &c})
-	if r.kept != nil {
-		r.kept.Roles = append(r.kept.Roles, c)
+	if r.tracker != nil {
+		r.pass(Record{Type: RoleRecord, At: at, Role: &c})
 	}
 }
 
@@ -226,8 +238,8 @@ func (r *Recorder) Incident(i Incident) {
 		i.At = at
 	}
 	r.file.write(line{Type: lineIncident, At: at, Incident: &i})
-	if r.kept != nil {
-		r.kept.Incidents = append(r.kept.Incidents, i)
+	if r.tracker != nil {
+		r.pass(Record{Type: IncidentRecord, At: at, Incident: &i})
 	}
 }
 
@@ -236,8 +248,8 @@ func (r *Recorder) Healed() {
 	at := r.lock()
 	defer r.unlock(at)
 	r.file.write(line{Type: lineHealed, At: at})
-	if r.kept != nil {
-		r.kept.Healed = at
+	if r.tracker != nil {
+		r.pass(Record{Type: HealedRecord, At: at})
 	}
 }
 
@@ -248,10 +260,10 @@ func (r *Recorder) Close(complete bool) error {
 	defer r.unlock(at)
 	r.file.write(line{Type: lineEnd, At: at, Complete: complete})
 	err := r.file.flush()
-	if r.kept != nil {
-		r.kept.Complete = complete
+	if r.tracker != nil {
+		r.pass(Record{Type: EndRecord, At: at, Complete: complete})
 	}
-	r.file, r.kept = nil, nil
+	r.file, r.tracker = nil, nil
 	return err
 }
 
