@@ -14,6 +14,7 @@ import (
 	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
 	"github.com/zabotage/zabotage/cluster/docker/internal/image"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/parts"
 	"github.com/zabotage/zabotage/sched"
 )
 
@@ -45,7 +46,7 @@ func RunInContainer() (exit int, handled bool) {
 	if len(os.Args) < 2 || os.Args[1] != sidecar.Argument {
 		return 0, false
 	}
-	return sidecar.Main(os.Args[2:]), true
+	return parts.Main(os.Args[2:]), true
 }
 
 // DefaultImage is the name that docker-compose.yml expects BuildImage to have used.

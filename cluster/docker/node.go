@@ -11,6 +11,7 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/remote"
 )
 
 // node is one container, and the channel to its sidecar.
@@ -20,7 +21,7 @@ type node struct {
 
 	container     string
 	channel       *channel
-	sidecar       *sidecar.Client
+	sidecar       *remote.Client
 	peerAddress   netip.Addr
 	clientAddress string
 	// relay, if any, stands between clients and the node.
@@ -51,7 +52,7 @@ func (n *node) boot(ctx context.Context) error {
 	if err := e.engine.ContainerStart(ctx, n.container, container.StartOptions{}); err != nil {
 		return fmt.Errorf("start node %d's container: %w", n.number, err)
 	}
-	if n.sidecar, err = sidecar.Connect(n.channel); err != nil {
+	if n.sidecar, err = remote.Connect(n.channel); err != nil {
 		return n.lost(err)
 	}
 	hello, err := call(ctx, n, sidecar.CallHello, sidecar.None{})
@@ -119,11 +120,11 @@ func (n *node) lost(cause error) error {
 }
 
 func call[In, Out any](ctx context.Context, n *node, method sidecar.Method[In, Out], in In) (Out, error) {
-	out, err := method.Do(ctx, n.sidecar, in)
+	out, err := remote.Call(ctx, n.sidecar, method, in)
 	switch {
 	case err == nil || ctx.Err() != nil:
 		return out, err
-	case errors.Is(err, sidecar.ErrGone):
+	case errors.Is(err, remote.ErrGone):
 		return out, n.lost(err)
 	}
 	return out, fmt.Errorf("node %d: %w", n.number, err)

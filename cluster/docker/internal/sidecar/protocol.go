@@ -1,5 +1,5 @@
-// Package sidecar is the first process of each node's container, and the
-// harness's way to talk to it.
+// Package sidecar is what the harness and the first process of each node's
+// container agree on. Package remote is the harness's end, and agent the other.
 //
 // The sidecar runs the server as its child, so it reads the log as it is
 // written, signals without a round trip to the engine, and keeps its FUSE mounts

@@ -6,6 +6,7 @@ import (
 	"os"
 
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/parts"
 )
 
 func main() {
@@ -13,5 +14,5 @@ func main() {
 	if len(args) > 0 && args[0] == sidecar.Argument {
 		args = args[1:]
 	}
-	os.Exit(sidecar.Main(args))
+	os.Exit(parts.Main(args))
 }

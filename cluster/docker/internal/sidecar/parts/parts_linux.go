@@ -1,8 +1,9 @@
-package sidecar
+package parts
 
 import (
 	"os"
 
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/agent"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/clock"
 	"github.com/zabotage/zabotage/internal/zabd/host"
 	"github.com/zabotage/zabotage/internal/zabd/server"
@@ -10,6 +11,8 @@ import (
 
 // clockDescriptor is the first that a child can inherit.
 const clockDescriptor = 3
+
+func runSidecar() error { return agent.Run() }
 
 // runServer is zabd, on a clock that obeys the sidecar.
 func runServer(args []string) int {

@@ -1,4 +1,4 @@
-package sidecar
+package agent
 
 import (
 	"bytes"
@@ -11,6 +11,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // fileWatcher tells of one kind of action on the files below some directories.
@@ -22,7 +23,7 @@ type fileWatcher struct {
 	tell   func(name string)
 }
 
-func watchFiles(dirs []Dir, action cluster.FileAction, tell func(name string)) (*fileWatcher, error) {
+func watchFiles(dirs []sidecar.Dir, action cluster.FileAction, tell func(name string)) (*fileWatcher, error) {
 	mask, ok := map[cluster.FileAction]uint32{cluster.FileWritten: unix.IN_MODIFY, cluster.FileRenamed: unix.IN_MOVED_TO}[action]
 	if !ok {
 		return nil, fmt.Errorf("a trigger on a file being %s %w without %s", action, cluster.ErrUnsupported, cluster.DiskControl)

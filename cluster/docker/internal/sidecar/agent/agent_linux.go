@@ -1,7 +1,6 @@
-package sidecar
+package agent
 
 import (
-	"errors"
 	"fmt"
 	"io"
 	"net"
@@ -9,21 +8,22 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/clock"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/faultfs"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/netfault"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
 )
 
 // agent answers the harness's calls. Its exported methods have the form that net/rpc asks for.
 type agent struct {
 	started  time.Time
-	reports  chan<- Report
+	reports  chan<- sidecar.Report
 	greeting net.Listener
 
 	// Setup makes the rest.
-	setup    Setup
-	log      *serverLog
-	server   *supervisor
+	setup    sidecar.Setup
+	server   *supervisor.Supervisor
 	roles    *roleWatcher
 	triggers *triggers
 	network  *netfault.Network
@@ -31,28 +31,30 @@ type agent struct {
 	disk     *faultfs.Disk
 }
 
-func newAgent(reports chan<- Report) *agent { return &agent{started: time.Now(), reports: reports} }
+func newAgent(reports chan<- sidecar.Report) *agent {
+	return &agent{started: time.Now(), reports: reports}
+}
 
 func (a *agent) now() time.Duration { return time.Since(a.started) }
 
-func (a *agent) report(r Report) {
+func (a *agent) report(r sidecar.Report) {
 	r.At = a.now()
 	a.reports <- r
 }
 
-func (a *agent) Hello(_ None, hello *Hello) (err error) {
-	hello.Protocol = Protocol
+func (a *agent) Hello(_ sidecar.None, hello *sidecar.Hello) (err error) {
+	hello.Protocol = sidecar.Protocol
 	hello.Address, _, err = netfault.OwnAddress()
 	return err
 }
 
-func (a *agent) Now(_ None, now *time.Duration) error {
+func (a *agent) Now(_ sidecar.None, now *time.Duration) error {
 	*now = a.now()
 	return nil
 }
 
-func (a *agent) Greet(text string, _ *None) error {
-	listener, err := net.Listen("tcp", ":"+strconv.Itoa(ClientPort))
+func (a *agent) Greet(text string, _ *sidecar.None) error {
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(sidecar.ClientPort))
 	if err != nil {
 		return err
 	}
@@ -69,23 +71,23 @@ func (a *agent) Greet(text string, _ *None) error {
 	return nil
 }
 
-func (a *agent) Act(action Action, changed *bool) (err error) {
-	*changed, err = a.server.act(action)
+func (a *agent) Act(action sidecar.Action, changed *bool) (err error) {
+	*changed, err = a.server.Act(action)
 	return err
 }
 
-func (a *agent) Status(_ None, report *Report) error {
+func (a *agent) Status(_ sidecar.None, report *sidecar.Report) error {
 	status, version := a.roles.ask()
-	*report = Report{Status: &status, Version: version}
+	*report = sidecar.Report{Status: &status, Version: version}
 	return nil
 }
 
-func (a *agent) Logs(_ None, lines *[]cluster.LogLine) error {
-	*lines = a.log.all()
+func (a *agent) Logs(_ sidecar.None, lines *[]cluster.LogLine) error {
+	*lines = a.server.Log.All()
 	return nil
 }
 
-func (a *agent) Impair(damage Impairment, _ *None) error {
+func (a *agent) Impair(damage sidecar.Impairment, _ *sidecar.None) error {
 	return a.network.Impair(damage.ID, damage.From, damage.To, damage.Link)
 }
 
@@ -99,9 +101,9 @@ func (a *agent) Cut(others []int, connections *[]string) (err error) {
 	return err
 }
 
-func (a *agent) SetClock(skew cluster.Skew, _ *None) error { return a.clock.Set(skew) }
+func (a *agent) SetClock(skew cluster.Skew, _ *sidecar.None) error { return a.clock.Set(skew) }
 
-func (a *agent) MeasureClock(_ None, reading *ClockReading) error {
+func (a *agent) MeasureClock(_ sidecar.None, reading *sidecar.ClockReading) error {
 	reading.Offset, reading.Seen = a.clock.Measure()
 	return nil
 }
@@ -112,14 +114,14 @@ func (a *agent) SetDisk(trouble cluster.DiskTrouble, calls *int64) error {
 }
 
 func (a *agent) LosePower(fate cluster.Unsynced, writes *int) error {
-	return a.server.whileDown(func() (err error) {
+	return a.server.WhileDown(func() (err error) {
 		*writes, err = a.disk.LosePower(fate)
 		return err
 	})
 }
 
-func (a *agent) Wipe(_ None, files *int) error {
-	return a.server.whileDown(func() (err error) {
+func (a *agent) Wipe(_ sidecar.None, files *int) error {
+	return a.server.WhileDown(func() (err error) {
 		a.writeBack()
 		a.roles.expectFirstBoot()
 		*files, err = wipe(a.setup.Dirs)
@@ -132,7 +134,7 @@ func (a *agent) Corrupt(damage cluster.Corruption, description *string) error {
 	if damage.Snapshot {
 		glob = a.setup.SnapshotGlob
 	}
-	return a.server.whileDown(func() (err error) {
+	return a.server.WhileDown(func() (err error) {
 		a.writeBack() // or a later loss of power could undo the damage
 		*description, err = corrupt(a.setup.Dirs, glob, damage)
 		return err
@@ -145,14 +147,12 @@ func (a *agent) writeBack() {
 	}
 }
 
-func (a *agent) Arm(trigger Trigger, _ *None) error { return a.triggers.arm(trigger) }
+func (a *agent) Arm(trigger sidecar.Trigger, _ *sidecar.None) error { return a.triggers.arm(trigger) }
 
 func (a *agent) Disarm(id int, fired *bool) error {
 	*fired = a.triggers.disarm(id)
 	return nil
 }
-
-var errRunning = errors.New("the server must be down for that")
 
 func unsupported(mechanism cluster.Mechanism, cause error) error {
 	return fmt.Errorf("%s %w: %w", mechanism, cluster.ErrUnsupported, cause)

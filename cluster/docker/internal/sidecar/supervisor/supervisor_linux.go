@@ -1,4 +1,5 @@
-package sidecar
+// Package supervisor runs a server as a child process, signals it, and keeps its log.
+package supervisor
 
 import (
 	"bufio"
@@ -11,28 +12,30 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
 )
 
 // stopGrace is how long a server may linger after SIGTERM.
 const stopGrace = 10 * time.Second
 
-// hooks hear from a supervisor, which holds none of its state's lock meanwhile.
-type hooks interface {
-	logged(line string)
-	logPosition() int
-	// changed follows each start, pause, resumption and exit.
-	changed()
-	// dying follows SIGKILL, which cannot end a process that waits for the disk.
-	dying()
-	// exited is an end that nobody asked for. The process's log starts at since.
-	exited(how string, since int)
+// Hooks hear from a supervisor, which holds none of its state's lock meanwhile.
+type Hooks interface {
+	Logged(line string)
+	// Changed follows each start, pause, resumption and exit.
+	Changed()
+	// Dying follows SIGKILL, which cannot end a process that waits for the disk.
+	Dying()
+	// Exited is an end that nobody asked for, with the server's last words.
+	Exited(how string)
 }
 
-// supervisor owns the server's process.
-type supervisor struct {
-	launch launch
-	hooks  hooks
+// Supervisor owns the server's process.
+type Supervisor struct {
+	Launch Launch
+	Hooks  Hooks
+	// Log is what the Logged hook has kept.
+	Log *Log
 
 	// turn orders the harness's actions, which wait for their effect. Reflexes skip it.
 	turn sync.Mutex
@@ -53,34 +56,35 @@ type process struct {
 
 func (p *process) signal(signal syscall.Signal) { _ = syscall.Kill(-p.group, signal) }
 
-func (s *supervisor) act(action Action) (bool, error) {
+// Act waits for the action's effect, and reports whether it changed anything.
+func (s *Supervisor) Act(action sidecar.Action) (bool, error) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	switch action {
-	case Start:
+	case sidecar.Start:
 		return s.start()
-	case Kill:
-		killed, gone := s.end(syscall.SIGKILL)
+	case sidecar.Kill:
+		killed, gone := s.End(syscall.SIGKILL)
 		<-gone
 		return killed, nil
-	case Stop:
-		stopped, gone := s.end(syscall.SIGTERM)
-		defer time.AfterFunc(stopGrace, func() { s.end(syscall.SIGKILL) }).Stop()
+	case sidecar.Stop:
+		stopped, gone := s.End(syscall.SIGTERM)
+		defer time.AfterFunc(stopGrace, func() { s.End(syscall.SIGKILL) }).Stop()
 		<-gone
 		return stopped, nil
-	case Pause:
-		paused := s.setPaused(true)
+	case sidecar.Pause:
+		paused := s.SetPaused(true)
 		if paused {
 			procfs.AwaitStopped(s.Group())
 		}
 		return paused, nil
-	case Resume:
-		return s.setPaused(false), nil
+	case sidecar.Resume:
+		return s.SetPaused(false), nil
 	}
 	return false, fmt.Errorf("unknown action %q", action)
 }
 
-func (s *supervisor) start() (bool, error) {
+func (s *Supervisor) start() (bool, error) {
 	if s.settle() {
 		return false, nil
 	}
@@ -89,8 +93,8 @@ func (s *supervisor) start() (bool, error) {
 		return false, err
 	}
 	defer input.Close()
-	since := s.hooks.logPosition()
-	cmd, err := s.launch.start(input)
+	since := s.Log.position()
+	cmd, err := s.Launch.start(input)
 	if err != nil {
 		output.Close()
 		return false, fmt.Errorf("start the server: %w", err)
@@ -102,7 +106,7 @@ func (s *supervisor) start() (bool, error) {
 }
 
 // settle waits out a process that was told to end, and reports whether one still runs.
-func (s *supervisor) settle() (running bool) {
+func (s *Supervisor) settle() (running bool) {
 	s.mu.Lock()
 	p := s.current
 	ending := p != nil && p.told != 0
@@ -113,21 +117,21 @@ func (s *supervisor) settle() (running bool) {
 	return p != nil && !ending
 }
 
-func (s *supervisor) replace(p *process) {
+func (s *Supervisor) replace(p *process) {
 	s.mu.Lock()
 	s.current = p
 	s.changes++
 	s.mu.Unlock()
-	s.hooks.changed()
+	s.Hooks.Changed()
 }
 
 // follow reads a process's log and waits for its end.
-func (s *supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since int) {
+func (s *Supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since int) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
 		defer output.Close()
-		readLines(output, s.hooks.logged)
+		readLines(output, s.Hooks.Logged)
 	}()
 	_ = cmd.Wait()
 	s.mu.Lock()
@@ -137,7 +141,7 @@ func (s *supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since in
 
 	// A wrapper's children fall to the container's first process.
 	p.signal(syscall.SIGKILL)
-	s.hooks.dying()
+	s.Hooks.Dying()
 	for {
 		if _, err := syscall.Wait4(-p.group, nil, 0, nil); err != nil && !errors.Is(err, syscall.EINTR) {
 			break
@@ -149,14 +153,14 @@ func (s *supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since in
 	// A process that was already on its way out has an exit status of its own, and SIGKILL must not hide that.
 	status := cmd.ProcessState.Sys().(syscall.WaitStatus)
 	if told == 0 || told == syscall.SIGKILL && status.Signal() != syscall.SIGKILL && !askedToStop {
-		s.hooks.exited(cmd.ProcessState.String(), since)
+		s.Hooks.Exited(cmd.ProcessState.String() + "\n" + s.Log.lastWords(since))
 	}
 	s.replace(nil)
 	close(p.gone)
 }
 
-// end signals the process. It does not wait, but returns a channel that closes when none is left.
-func (s *supervisor) end(signal syscall.Signal) (changed bool, gone <-chan struct{}) {
+// End signals the process. It does not wait, but returns a channel that closes when none is left.
+func (s *Supervisor) End(signal syscall.Signal) (changed bool, gone <-chan struct{}) {
 	s.mu.Lock()
 	p := s.current
 	if p == nil {
@@ -177,12 +181,13 @@ func (s *supervisor) end(signal syscall.Signal) (changed bool, gone <-chan struc
 	}
 	s.mu.Unlock()
 	if signal == syscall.SIGKILL {
-		s.hooks.dying()
+		s.Hooks.Dying()
 	}
 	return changed, p.gone
 }
 
-func (s *supervisor) setPaused(paused bool) (changed bool) {
+// SetPaused sends SIGSTOP or SIGCONT, and does not wait.
+func (s *Supervisor) SetPaused(paused bool) (changed bool) {
 	s.mu.Lock()
 	p := s.current
 	if changed = p != nil && p.told == 0 && p.paused != paused; changed {
@@ -196,29 +201,30 @@ func (s *supervisor) setPaused(paused bool) (changed bool) {
 	}
 	s.mu.Unlock()
 	if changed {
-		s.hooks.changed()
+		s.Hooks.Changed()
 	}
 	return changed
 }
 
-// state also returns a number that differs after any change.
-func (s *supervisor) state() (running, paused bool, changes int) {
+// State also returns a number that differs after any change.
+func (s *Supervisor) State() (running, paused bool, changes int) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	return s.current != nil, s.current != nil && s.current.paused, s.changes
 }
 
-func (s *supervisor) whileDown(do func() error) error {
+// WhileDown calls do, unless the server runs. It is not started meanwhile.
+func (s *Supervisor) WhileDown(do func() error) error {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	if s.settle() {
-		return errRunning
+		return errors.New("the server must be down for that")
 	}
 	return do()
 }
 
 // Group is the server's process group, or zero if it is down or on its way.
-func (s *supervisor) Group() int {
+func (s *Supervisor) Group() int {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.current == nil || s.current.told != 0 {
@@ -228,13 +234,13 @@ func (s *supervisor) Group() int {
 }
 
 // Paused reports whether the harness or a reflex has stopped the server.
-func (s *supervisor) Paused() bool {
-	_, paused, _ := s.state()
+func (s *Supervisor) Paused() bool {
+	_, paused, _ := s.State()
 	return paused
 }
 
 // Frozen calls do with the server's process group while none of it runs. A paused server stays paused.
-func (s *supervisor) Frozen(do func(group int)) {
+func (s *Supervisor) Frozen(do func(group int)) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
 	group := s.Group()

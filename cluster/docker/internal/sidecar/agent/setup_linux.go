@@ -1,4 +1,4 @@
-package sidecar
+package agent
 
 import (
 	"fmt"
@@ -8,34 +8,36 @@ import (
 	"slices"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/clock"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/faultfs"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/netfault"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
 )
 
 // Setup prepares the node, and proves each mechanism that the run needs.
-func (a *agent) Setup(setup Setup, _ *None) (err error) {
+func (a *agent) Setup(setup sidecar.Setup, _ *sidecar.None) (err error) {
 	if a.greeting != nil {
 		a.greeting.Close()
 	}
 	a.setup = setup
-	user, err := lookUpUser(setup.User)
+	user, err := supervisor.LookUpUser(setup.User)
 	if err != nil {
 		return err
 	}
-	if a.log, err = newServerLog(setup.Ignore, a.now); err != nil {
+	log, err := supervisor.NewLog(setup.Ignore, a.now)
+	if err != nil {
 		return err
 	}
-	a.server = &supervisor{launch: launch{
-		command: setup.Command, env: setup.Env, user: user, capabilities: setup.Capabilities,
+	a.server = &supervisor.Supervisor{Hooks: hooks{a}, Log: log, Launch: supervisor.Launch{
+		Command: setup.Command, Env: setup.Env, User: user, Capabilities: setup.Capabilities,
 	}}
 	a.roles = newRoleWatcher(a.server, setup, a.report, a.writeBack)
 	a.triggers = &triggers{server: a.server, report: a.report, dirs: setup.Dirs, armed: map[int]*armedTrigger{}}
-	a.server.hooks = a
-	a.network = netfault.New(setup.Peers, ClientPort, setup.Seed)
+	a.network = netfault.New(setup.Peers, sidecar.ClientPort, setup.Seed)
 	if setup.OwnClock {
 		channel := &clock.Channel{}
-		a.clock, a.server.launch.inherit = channel, channel.Open
+		a.clock, a.server.Launch.Inherit = channel, channel.Open
 	}
 	if err := writeFiles(setup, user); err != nil {
 		return err
@@ -59,7 +61,7 @@ func (a *agent) enable(mechanism cluster.Mechanism) (err error) {
 		return netfault.ProbeCut()
 	case cluster.ClockControl:
 		if a.clock == nil {
-			a.clock, err = clock.NewPatcher(a.server, exec.Command(a.setup.Self[0], slices.Concat(a.setup.Self[1:], []string{PartWitness})...))
+			a.clock, err = clock.NewPatcher(a.server, exec.Command(a.setup.Self[0], slices.Concat(a.setup.Self[1:], []string{sidecar.PartWitness})...))
 		}
 		return err
 	case cluster.DiskControl:
@@ -80,10 +82,10 @@ func (a *agent) mountDisk() error {
 	return nil
 }
 
-func writeFiles(setup Setup, user *account) error {
+func writeFiles(setup sidecar.Setup, user *supervisor.Account) error {
 	for _, dir := range setup.Dirs {
 		if user != nil {
-			if err := os.Chown(dir.Volume, int(user.uid), int(user.gid)); err != nil {
+			if err := os.Chown(dir.Volume, int(user.UID), int(user.GID)); err != nil {
 				return err
 			}
 		}
@@ -99,25 +101,22 @@ func writeFiles(setup Setup, user *account) error {
 	return nil
 }
 
-// The supervisor's hooks.
+// hooks is the agent as its supervisor sees it.
+type hooks struct{ *agent }
 
-func (a *agent) logged(line string) {
+func (a hooks) Logged(line string) {
 	a.triggers.lineLogged(line)
-	if a.log.add(line) {
+	if a.server.Log.Add(line) {
 		a.roles.poke()
 	}
 }
 
-func (a *agent) changed() { a.roles.processChanged() }
+func (a hooks) Changed() { a.roles.processChanged() }
 
-func (a *agent) dying() {
+func (a hooks) Dying() {
 	if a.disk != nil {
 		a.disk.AbandonSyncs()
 	}
 }
 
-func (a *agent) exited(how string, since int) {
-	a.report(Report{Exit: how + "\n" + a.log.lastWords(since)})
-}
-
-func (a *agent) logPosition() int { return a.log.position() }
+func (a hooks) Exited(how string) { a.report(sidecar.Report{Exit: how}) }

@@ -1,4 +1,4 @@
-package sidecar
+package supervisor
 
 import (
 	"fmt"
@@ -17,28 +17,29 @@ import (
 // It weighs only within the container.
 const serverNiceness = 10
 
-// launch is how to start the server.
-type launch struct {
-	command, env []string
-	user         *account
-	capabilities []int
-	// inherit, if set, makes a file for each new process.
-	inherit func() (*os.File, error)
+// Launch is how to start the server.
+type Launch struct {
+	Command, Env []string
+	User         *Account
+	Capabilities []int
+	// Inherit, if set, makes a file for each new process.
+	Inherit func() (*os.File, error)
 }
 
-type account struct{ uid, gid uint32 }
+// Account is a user and a group.
+type Account struct{ UID, GID uint32 }
 
 // start runs the server in a process group of its own, writing to output.
-func (l launch) start(output *os.File) (*exec.Cmd, error) {
-	cmd := exec.Command(l.command[0], l.command[1:]...)
-	cmd.Env = append(os.Environ(), l.env...)
+func (l Launch) start(output *os.File) (*exec.Cmd, error) {
+	cmd := exec.Command(l.Command[0], l.Command[1:]...)
+	cmd.Env = append(os.Environ(), l.Env...)
 	cmd.Stdout, cmd.Stderr = output, output
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
-	if l.user != nil {
-		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: l.user.uid, Gid: l.user.gid}
+	if l.User != nil {
+		cmd.SysProcAttr.Credential = &syscall.Credential{Uid: l.User.UID, Gid: l.User.GID}
 	}
-	if l.inherit != nil {
-		file, err := l.inherit()
+	if l.Inherit != nil {
+		file, err := l.Inherit()
 		if err != nil {
 			return nil, err
 		}
@@ -49,7 +50,7 @@ func (l launch) start(output *os.File) (*exec.Cmd, error) {
 	go func() {
 		// A child takes after the thread that forks it. Never unlocked, this one ends with the goroutine.
 		runtime.LockOSThread()
-		if err := demoteThread(l.capabilities); err != nil {
+		if err := demoteThread(l.Capabilities); err != nil {
 			started <- err
 			return
 		}
@@ -81,8 +82,8 @@ func demoteThread(keep []int) error {
 	return unix.Setpriority(unix.PRIO_PROCESS, unix.Gettid(), serverNiceness)
 }
 
-// lookUpUser resolves USER[:GROUP], by name or number. It returns nil for no user.
-func lookUpUser(spec string) (*account, error) {
+// LookUpUser resolves USER[:GROUP], by name or number. It returns nil for no user.
+func LookUpUser(spec string) (*Account, error) {
 	if spec == "" {
 		return nil, nil
 	}
@@ -103,5 +104,5 @@ func lookUpUser(spec string) (*account, error) {
 	if badUser != nil || badGroup != nil {
 		return nil, fmt.Errorf("the image has no user %q", spec)
 	}
-	return &account{uid: uint32(u), gid: uint32(g)}, nil
+	return &Account{UID: uint32(u), GID: uint32(g)}, nil
 }

@@ -1,28 +1,31 @@
-package sidecar
+// Package parts is the entry point inside a container, where one executable is the sidecar or the built-in server.
+package parts
 
 import (
 	"errors"
 	"fmt"
 	"os"
 
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/agent"
 	"github.com/zabotage/zabotage/internal/zabd/host"
 )
 
-// Main plays the part that args name, which are those after Argument, and returns the exit status.
+// Main plays the part that args name, which are those after sidecar.Argument, and returns the exit status.
 func Main(args []string) int {
 	if len(args) == 0 {
 		return fail(errors.New("no part to play"))
 	}
 	switch args[0] {
-	case PartSidecar:
+	case sidecar.PartSidecar:
 		return fail(runSidecar())
-	case PartServer:
+	case sidecar.PartServer:
 		return runServer(args[1:])
-	case PartEntrypoint:
+	case sidecar.PartEntrypoint:
 		return host.Main(args[1:], host.Options{})
-	case PartWitness:
+	case sidecar.PartWitness:
 		return runWitness()
-	case PartHealth:
+	case sidecar.PartHealth:
 		return fail(checkHealth())
 	}
 	return fail(fmt.Errorf("unknown part %q", args[0]))
@@ -38,7 +41,7 @@ func fail(err error) int {
 
 // checkHealth succeeds while the server in this container serves clients.
 func checkHealth() error {
-	if status, _ := askServer(); !status.Serving() {
+	if status, _ := agent.AskServer(); !status.Serving() {
 		return fmt.Errorf("the server is %s", status.Role)
 	}
 	return nil

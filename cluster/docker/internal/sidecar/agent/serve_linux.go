@@ -1,4 +1,4 @@
-package sidecar
+package agent
 
 import (
 	"encoding/gob"
@@ -11,15 +11,16 @@ import (
 	"github.com/hashicorp/yamux"
 	"golang.org/x/sys/unix"
 
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/netfault"
 )
 
 // reportBacklog is far more than can happen while the harness is busy.
 const reportBacklog = 4096
 
-// runSidecar serves the harness until it goes. As the container's first
+// Run serves the harness until it goes. As the container's first
 // process, it takes the server and the mounts with it when it returns.
-func runSidecar() error {
+func Run() error {
 	if os.Getpid() != 1 {
 		return errors.New("the sidecar changes packet filters and mounts, so it runs only as a container's first process")
 	}
@@ -30,7 +31,7 @@ func runSidecar() error {
 	session, err := yamux.Server(struct {
 		io.Reader
 		io.WriteCloser
-	}{os.Stdin, os.Stdout}, muxConfig())
+	}{os.Stdin, os.Stdout}, sidecar.MuxConfig())
 	if err != nil {
 		return err
 	}
@@ -43,9 +44,9 @@ func runSidecar() error {
 		return err
 	}
 
-	reports := make(chan Report, reportBacklog)
+	reports := make(chan sidecar.Report, reportBacklog)
 	service := rpc.NewServer()
-	if err := service.RegisterName(serviceName, newAgent(reports)); err != nil {
+	if err := service.RegisterName(sidecar.Service, newAgent(reports)); err != nil {
 		return err
 	}
 	go service.ServeConn(calls)
@@ -70,5 +71,5 @@ func tunnel(stream net.Conn) {
 		stream.Close()
 		return
 	}
-	Splice(stream, server)
+	sidecar.Splice(stream, server)
 }

@@ -1,6 +1,6 @@
 //go:build !linux
 
-package sidecar
+package parts
 
 import "errors"
 

@@ -1,4 +1,5 @@
-package sidecar
+// Package agent is the first process of a node's container. It answers the harness's calls, and reports what the server does.
+package agent
 
 import (
 	"io"
@@ -8,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -17,10 +19,10 @@ const (
 )
 
 // clientAddress is the server's client port, as seen from its own container.
-var clientAddress = net.JoinHostPort("127.0.0.1", strconv.Itoa(ClientPort))
+var clientAddress = net.JoinHostPort("127.0.0.1", strconv.Itoa(sidecar.ClientPort))
 
-// askServer sends the server the srvr command.
-func askServer() (status cluster.Status, version string) {
+// AskServer sends the server the srvr command.
+func AskServer() (status cluster.Status, version string) {
 	unreachable := cluster.Status{Role: cluster.Unreachable}
 	conn, err := net.DialTimeout("tcp", clientAddress, answerTimeout)
 	if err != nil {

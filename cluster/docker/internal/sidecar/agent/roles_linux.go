@@ -1,4 +1,4 @@
-package sidecar
+package agent
 
 import (
 	"os"
@@ -9,6 +9,8 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -21,9 +23,9 @@ const (
 // roleWatcher reports each change of the server's role. It asks from inside the
 // container, so no damage to the network hides the answer.
 type roleWatcher struct {
-	server    *supervisor
+	server    *supervisor.Supervisor
 	epochFile string
-	report    func(Report)
+	report    func(sidecar.Report)
 	// booted is called when the server first serves from an empty disk.
 	booted func()
 	poked  chan struct{}
@@ -34,7 +36,7 @@ type roleWatcher struct {
 	firstBoot bool
 }
 
-func newRoleWatcher(server *supervisor, setup Setup, report func(Report), booted func()) *roleWatcher {
+func newRoleWatcher(server *supervisor.Supervisor, setup sidecar.Setup, report func(sidecar.Report), booted func()) *roleWatcher {
 	w := &roleWatcher{
 		server: server, report: report, booted: booted, poked: make(chan struct{}, 1),
 		last: cluster.Status{Role: cluster.Down}, firstBoot: true,
@@ -75,7 +77,7 @@ func (w *roleWatcher) expectFirstBoot() {
 func (w *roleWatcher) processChanged() {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	if running, _, _ := w.server.state(); running {
+	if running, _, _ := w.server.State(); running {
 		w.publish(cluster.Status{Role: cluster.Unreachable})
 	} else {
 		w.publish(cluster.Status{Role: cluster.Down})
@@ -85,13 +87,13 @@ func (w *roleWatcher) processChanged() {
 
 // ask returns the server's status now, and its version if it has ever said.
 func (w *roleWatcher) ask() (cluster.Status, string) {
-	running, paused, before := w.server.state()
+	running, paused, before := w.server.State()
 	status, version := cluster.Status{Role: cluster.Down}, ""
 	switch {
 	case paused:
 		status.Role = cluster.Unreachable
 	case running:
-		status, version = askServer()
+		status, version = AskServer()
 		status.Epoch = max(status.Epoch, w.storedEpoch(status))
 	}
 
@@ -101,7 +103,7 @@ func (w *roleWatcher) ask() (cluster.Status, string) {
 		w.version = version
 	}
 	// An answer from before a kill or a pause is no longer true.
-	if _, _, after := w.server.state(); after != before {
+	if _, _, after := w.server.State(); after != before {
 		return w.last, w.version
 	}
 	w.publish(status)
@@ -124,7 +126,7 @@ func (w *roleWatcher) publish(status cluster.Status) {
 		w.booted()
 	}
 	if status.Role != w.last.Role || status.Epoch != w.last.Epoch {
-		w.report(Report{Status: &status, Version: w.version})
+		w.report(sidecar.Report{Status: &status, Version: w.version})
 	}
 	w.last = status
 }

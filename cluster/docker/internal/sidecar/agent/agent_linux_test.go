@@ -1,24 +1,23 @@
-package sidecar
+package agent
 
 import (
-	"fmt"
 	"os"
 	"path/filepath"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 func TestTheSidecarRefusesToRunOutsideAContainer(t *testing.T) {
 	if os.Getpid() == 1 {
 		t.Skip("this test is a container's first process")
 	}
-	assert.ErrorContains(t, runSidecar(), "only as a container's first process")
+	assert.ErrorContains(t, Run(), "only as a container's first process")
 }
 
 func TestParseSrvr(t *testing.T) {
@@ -36,27 +35,6 @@ func TestParseSrvr(t *testing.T) {
 	}
 }
 
-func TestTheLogIsBoundedAndExplainsAnExit(t *testing.T) {
-	log, err := newServerLog("^noise", func() time.Duration { return 0 })
-	require.NoError(t, err)
-	long := strings.Repeat("x", maxLine)
-	for range 2 * maxLogBytes / maxLine {
-		log.add(long)
-	}
-	assert.LessOrEqual(t, len(log.all()), maxLogBytes/maxLine)
-	assert.Contains(t, log.all()[0].Text, "dropped")
-
-	restart := log.position()
-	log.add("noise")
-	log.add("hello")
-	assert.Equal(t, "hello", log.lastWords(restart))
-	log.add("panic: the cause")
-	for i := range 10 * lastWordLines {
-		log.add(fmt.Sprint("frame ", i))
-	}
-	assert.True(t, strings.HasPrefix(log.lastWords(restart), "panic: the cause\nframe 0"))
-}
-
 func TestCorruptionHitsTheDataOfTheNewestFile(t *testing.T) {
 	dir := t.TempDir()
 	padded := "data" + strings.Repeat("\x00", 1000)
@@ -64,13 +42,13 @@ func TestCorruptionHitsTheDataOfTheNewestFile(t *testing.T) {
 		for name, text := range map[string]string{"log.f": padded, "log.10": padded, "log.11": "\x00", "log.12.tmp": padded, "myid": "1"} {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 		}
-		description, err := corrupt([]Dir{{Volume: dir}}, "log.*", cluster.Corruption{Seed: seed})
+		description, err := corrupt([]sidecar.Dir{{Volume: dir}}, "log.*", cluster.Corruption{Seed: seed})
 		require.NoError(t, err)
 		assert.Regexp(t, `byte [0-3] in log\.10$`, description)
 		damaged, _ := os.ReadFile(filepath.Join(dir, "log.10"))
 		assert.NotEqual(t, padded, string(damaged))
 	}
-	files, err := wipe([]Dir{{Volume: dir}})
+	files, err := wipe([]sidecar.Dir{{Volume: dir}})
 	require.NoError(t, err)
 	assert.Equal(t, 4, files)
 	assert.FileExists(t, filepath.Join(dir, "myid"))

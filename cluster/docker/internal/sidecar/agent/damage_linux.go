@@ -1,4 +1,4 @@
-package sidecar
+package agent
 
 import (
 	"bytes"
@@ -12,10 +12,11 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // dataFiles lists the regular files in the data directories, but for myid.
-func dataFiles(dirs []Dir) ([]string, error) {
+func dataFiles(dirs []sidecar.Dir) ([]string, error) {
 	var files []string
 	for _, dir := range dirs {
 		err := filepath.WalkDir(dir.Volume, func(path string, entry fs.DirEntry, err error) error {
@@ -32,7 +33,7 @@ func dataFiles(dirs []Dir) ([]string, error) {
 }
 
 // wipe leaves the empty directories, so that triggers go on watching them.
-func wipe(dirs []Dir) (int, error) {
+func wipe(dirs []sidecar.Dir) (int, error) {
 	files, err := dataFiles(dirs)
 	for _, file := range files {
 		if err := os.Remove(file); err != nil {
@@ -43,7 +44,7 @@ func wipe(dirs []Dir) (int, error) {
 }
 
 // corrupt damages the newest file that matches and holds data.
-func corrupt(dirs []Dir, glob string, damage cluster.Corruption) (string, error) {
+func corrupt(dirs []sidecar.Dir, glob string, damage cluster.Corruption) (string, error) {
 	files, err := dataFiles(dirs)
 	if err != nil {
 		return "", err

@@ -1,4 +1,4 @@
-package sidecar
+package agent
 
 import (
 	"path/filepath"
@@ -7,21 +7,23 @@ import (
 	"syscall"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
 )
 
 // triggers matches what the server does against what the harness waits for, and does the reflexes.
 type triggers struct {
-	server *supervisor
-	report func(Report)
-	dirs   []Dir
+	server *supervisor.Supervisor
+	report func(sidecar.Report)
+	dirs   []sidecar.Dir
 
 	mu    sync.Mutex
 	armed map[int]*armedTrigger
 }
 
 type armedTrigger struct {
-	Trigger
+	sidecar.Trigger
 	line    *regexp.Regexp
 	watcher *fileWatcher
 	fired   bool
@@ -45,7 +47,7 @@ func (t *triggers) enable() error {
 	return err
 }
 
-func (t *triggers) arm(trigger Trigger) (err error) {
+func (t *triggers) arm(trigger sidecar.Trigger) (err error) {
 	armed := &armedTrigger{Trigger: trigger}
 	t.mu.Lock()
 	defer t.mu.Unlock()
@@ -114,10 +116,10 @@ func (t *triggers) fire(matches func(*armedTrigger) bool) {
 		armed.fired = true
 		switch armed.Reflex {
 		case cluster.KillNode:
-			_, armed.gone = t.server.end(syscall.SIGKILL)
+			_, armed.gone = t.server.End(syscall.SIGKILL)
 		case cluster.PauseNode:
-			t.server.setPaused(true)
+			t.server.SetPaused(true)
 		}
-		t.report(Report{Fired: armed.ID})
+		t.report(sidecar.Report{Fired: armed.ID})
 	}
 }

@@ -1,4 +1,4 @@
-package sidecar
+package supervisor
 
 import (
 	"fmt"
@@ -20,8 +20,8 @@ const (
 	lastWordLines = 40
 )
 
-// serverLog is what the server has written, across its restarts.
-type serverLog struct {
+// Log is what the server has written, across its restarts.
+type Log struct {
 	ignore *regexp.Regexp
 	now    func() time.Duration
 
@@ -31,15 +31,17 @@ type serverLog struct {
 	dropped int
 }
 
-func newServerLog(ignore string, now func() time.Duration) (log *serverLog, err error) {
-	log = &serverLog{now: now}
+// NewLog keeps the lines that do not match ignore.
+func NewLog(ignore string, now func() time.Duration) (log *Log, err error) {
+	log = &Log{now: now}
 	if ignore != "" {
 		log.ignore, err = regexp.Compile(ignore)
 	}
 	return log, err
 }
 
-func (l *serverLog) add(line string) (kept bool) {
+// Add reports whether the line was worth keeping.
+func (l *Log) Add(line string) (kept bool) {
 	if l.ignore != nil && l.ignore.MatchString(line) {
 		return false
 	}
@@ -58,13 +60,14 @@ func (l *serverLog) add(line string) (kept bool) {
 }
 
 // position counts the lines ever kept.
-func (l *serverLog) position() int {
+func (l *Log) position() int {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	return l.dropped + len(l.lines)
 }
 
-func (l *serverLog) all() []cluster.LogLine {
+// All returns the lines that are kept.
+func (l *Log) All() []cluster.LogLine {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var notice []cluster.LogLine
@@ -76,7 +79,7 @@ func (l *serverLog) all() []cluster.LogLine {
 
 // lastWords is the end of the log after a position, or the start of a Go
 // program's dying stack dump, which names the cause first.
-func (l *serverLog) lastWords(since int) string {
+func (l *Log) lastWords(since int) string {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	lines := l.lines[max(since-l.dropped, 0):]

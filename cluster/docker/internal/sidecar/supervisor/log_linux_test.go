@@ -1,0 +1,32 @@
+package supervisor
+
+import (
+	"fmt"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/stretchr/testify/assert"
+	"github.com/stretchr/testify/require"
+)
+
+func TestTheLogIsBoundedAndExplainsAnExit(t *testing.T) {
+	log, err := NewLog("^noise", func() time.Duration { return 0 })
+	require.NoError(t, err)
+	long := strings.Repeat("x", maxLine)
+	for range 2 * maxLogBytes / maxLine {
+		log.Add(long)
+	}
+	assert.LessOrEqual(t, len(log.All()), maxLogBytes/maxLine)
+	assert.Contains(t, log.All()[0].Text, "dropped")
+
+	restart := log.position()
+	log.Add("noise")
+	log.Add("hello")
+	assert.Equal(t, "hello", log.lastWords(restart))
+	log.Add("panic: the cause")
+	for i := range 10 * lastWordLines {
+		log.Add(fmt.Sprint("frame ", i))
+	}
+	assert.True(t, strings.HasPrefix(log.lastWords(restart), "panic: the cause\nframe 0"))
+}
