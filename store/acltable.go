@@ -5,6 +5,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -43,16 +44,16 @@ func (t aclTable) release(acl *sharedACL) {
 func appendACL(dst []byte, acl []zk.ACL) []byte {
 	for _, entry := range acl {
 		dst = binary.AppendVarint(dst, int64(entry.Perms))
-		dst = appendField(dst, entry.Scheme)
-		dst = appendField(dst, entry.ID)
+		dst = codec.AppendField(dst, entry.Scheme)
+		dst = codec.AppendField(dst, entry.ID)
 	}
 	return dst
 }
 
 func decodeACL(encoded []byte) (acl []zk.ACL, ok bool) {
-	for d := (decoder{rest: encoded}); len(d.rest) > 0; {
-		entry := zk.ACL{Perms: zk.Perm(d.int()), Scheme: string(d.field()), ID: string(d.field())}
-		if d.failed || entry.Scheme == "" {
+	for d := (codec.Reader{Rest: encoded}); len(d.Rest) > 0; {
+		entry := zk.ACL{Perms: zk.Perm(d.Int()), Scheme: string(d.Field()), ID: string(d.Field())}
+		if d.Failed || entry.Scheme == "" {
 			return nil, false
 		}
 		acl = append(acl, entry)

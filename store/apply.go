@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -36,18 +37,18 @@ func (s *Store) Apply(zxid zk.Zxid, txn []byte, out *Result) error {
 	if zxid <= s.zxid {
 		return fmt.Errorf("transaction %v cannot follow %v", zxid, s.zxid)
 	}
-	a := applier{Store: s, decoder: decoder{rest: txn}, out: out}
-	op, session, code := zk.Op(a.int()), zk.SessionID(a.int()), zk.Code(a.int())
+	a := applier{Store: s, decoder: decoder{codec.Reader{Rest: txn}}, out: out}
+	op, session, code := zk.Op(a.Int()), zk.SessionID(a.Int()), zk.Code(a.Int())
 	*out = Result{
 		Session: session, Changes: out.Changes[:0],
 		Reply: zk.Reply{Op: op, Err: code, Zxid: zxid, Results: out.Reply.Results[:0]},
 	}
 	s.zxid = zxid
 	var err error
-	if code == zk.OK && !a.failed {
+	if code == zk.OK && !a.Failed {
 		err = a.run(op)
 	}
-	if a.failed || err == nil && len(a.rest) > 0 {
+	if a.Failed || err == nil && len(a.Rest) > 0 {
 		err = errMalformed
 	}
 	if err != nil {
@@ -73,13 +74,13 @@ func (a *applier) run(op zk.Op) error {
 	case zk.OpCloseSession:
 		return a.closeSession(a.out.Session)
 	}
-	a.now = a.int()
+	a.now = a.Int()
 	reply := &a.out.Reply
 	if op != zk.OpMulti {
 		_, err := a.step(reply)
 		return err
 	}
-	for len(a.rest) > 0 {
+	for len(a.Rest) > 0 {
 		reply.Results = append(reply.Results, zk.Reply{})
 		result := &reply.Results[len(reply.Results)-1]
 		var err error
@@ -92,13 +93,13 @@ func (a *applier) run(op zk.Op) error {
 
 // step applies the next step, and returns the type that it has in a multi's reply.
 func (a *applier) step(reply *zk.Reply) (zk.Op, error) {
-	switch a.int() {
+	switch a.Int() {
 	case stepCreate:
 		return zk.OpCreate, a.create(reply, false)
 	case stepCreateWithStat:
 		return zk.OpCreate2, a.create(reply, true)
 	case stepDelete:
-		return zk.OpDelete, a.delete(string(a.field()))
+		return zk.OpDelete, a.delete(string(a.Field()))
 	case stepSetData:
 		return zk.OpSetData, a.setData(reply)
 	case stepSetACL:
@@ -106,7 +107,7 @@ func (a *applier) step(reply *zk.Reply) (zk.Op, error) {
 	case stepCheck:
 		return zk.OpCheck, nil
 	case stepFailed:
-		reply.Err = zk.Code(a.int())
+		reply.Err = zk.Code(a.Int())
 		return zk.OpError, nil
 	}
 	return zk.OpError, errMalformed
@@ -121,12 +122,12 @@ func (a *applier) changed(typ zk.EventType, path string, n *node) {
 }
 
 func (a *applier) create(reply *zk.Reply, withStat bool) error {
-	path, data := string(a.field()), a.field()
+	path, data := string(a.Field()), a.Field()
 	n := node{
-		acl: a.acls.intern(a.field()), kind: a.kind(), owner: a.int(),
+		acl: a.acls.intern(a.Field()), kind: a.kind(), owner: a.Int(),
 		czxid: a.zxid, mzxid: a.zxid, pzxid: a.zxid, ctime: a.now, mtime: a.now,
 	}
-	if a.failed || n.acl == nil || !validPath(path) || path == "/" {
+	if a.Failed || n.acl == nil || !validPath(path) || path == "/" {
 		return errMalformed
 	}
 	parentPath, name := splitPath(path)
@@ -176,7 +177,7 @@ func (a *applier) delete(path string) error {
 }
 
 func (a *applier) setData(reply *zk.Reply) error {
-	path, data := string(a.field()), a.field()
+	path, data := string(a.Field()), a.Field()
 	at := a.tree.find(path)
 	if at == none {
 		return misfit(path, zk.ErrNoNode)
@@ -191,7 +192,7 @@ func (a *applier) setData(reply *zk.Reply) error {
 }
 
 func (a *applier) setACL(reply *zk.Reply) error {
-	path, acl := string(a.field()), a.acls.intern(a.field())
+	path, acl := string(a.Field()), a.acls.intern(a.Field())
 	if acl == nil {
 		return errMalformed
 	}

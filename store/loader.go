@@ -1,10 +1,11 @@
 package store
 
 import (
-	"encoding/binary"
 	"errors"
 	"fmt"
+	"math"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -13,8 +14,8 @@ type Loader struct {
 	store   *Store
 	err     error
 	records int
-	// partial is the start of a record whose end has not arrived.
-	partial []byte
+	framer  codec.Framer
+	spares  codec.Spares
 	// sessions and nodes count the records still due.
 	sessions, nodes int64
 	acls            []*sharedACL
@@ -32,31 +33,15 @@ func NewLoader(options Options) *Loader { return &Loader{store: newEmpty(options
 
 // Write takes the next bytes of the snapshot, cut anywhere. After an error it only fails.
 func (l *Loader) Write(p []byte) (int, error) {
-	for rest := p; len(rest) > 0 && l.err == nil; {
-		if size := recordSize(rest); len(l.partial) == 0 && size <= int64(len(rest)) {
-			l.load(rest[lengthBytes:size])
-			rest = rest[size:]
-			continue
-		}
-		n := min(recordSize(l.partial)-int64(len(l.partial)), int64(len(rest)))
-		l.partial, rest = append(l.partial, rest[:n]...), rest[n:]
-		if int64(len(l.partial)) == recordSize(l.partial) {
-			l.load(l.partial[lengthBytes:])
-			l.partial = l.partial[:0]
+	for rest := p; l.err == nil; {
+		var record []byte
+		if record, rest, l.err = l.framer.Next(rest, math.MaxInt32, &l.spares); record != nil {
+			l.load(record)
+		} else if l.err == nil {
+			return len(p), nil
 		}
 	}
-	if l.err != nil {
-		return 0, l.err
-	}
-	return len(p), nil
-}
-
-// recordSize is the size of the record that begins with start, as far as start tells.
-func recordSize(start []byte) int64 {
-	if len(start) < lengthBytes {
-		return lengthBytes
-	}
-	return lengthBytes + int64(binary.BigEndian.Uint32(start))
+	return 0, l.err
 }
 
 // Finish returns the store, if the whole snapshot was written.
@@ -64,7 +49,7 @@ func (l *Loader) Finish() (*Store, error) {
 	if l.err != nil {
 		return nil, l.err
 	}
-	if l.records == 0 || l.nodes > 0 || len(l.partial) > 0 {
+	if l.records == 0 || l.nodes > 0 || len(l.framer.Partial) > 0 {
 		return nil, fmt.Errorf("the snapshot ends early, after %d records", l.records)
 	}
 	s := l.store
@@ -78,7 +63,7 @@ func (l *Loader) Finish() (*Store, error) {
 }
 
 func (l *Loader) load(record []byte) {
-	d := decoder{rest: record}
+	d := decoder{codec.Reader{Rest: record}}
 	var err error
 	switch {
 	case l.records == 0:
@@ -92,7 +77,7 @@ func (l *Loader) load(record []byte) {
 	default:
 		err = errors.New("it follows the last node")
 	}
-	if err == nil && (d.failed || len(d.rest) > 0) {
+	if err == nil && (d.Failed || len(d.Rest) > 0) {
 		err = errMalformed
 	}
 	if l.records++; err != nil {
@@ -101,10 +86,10 @@ func (l *Loader) load(record []byte) {
 }
 
 func (l *Loader) loadHeader(d *decoder) error {
-	if version := d.int(); version != snapshotVersion {
+	if version := d.Int(); version != snapshotVersion {
 		return fmt.Errorf("it has format %d, and this version reads format %d", version, snapshotVersion)
 	}
-	l.store.zxid, l.sessions, l.nodes = zk.Zxid(d.int()), d.int(), d.int()
+	l.store.zxid, l.sessions, l.nodes = zk.Zxid(d.Int()), d.Int(), d.Int()
 	if l.store.zxid < 0 || l.sessions < 0 || l.nodes < 1 {
 		return errMalformed
 	}
@@ -114,13 +99,13 @@ func (l *Loader) loadHeader(d *decoder) error {
 }
 
 func (l *Loader) loadNode(d *decoder) error {
-	depth, name, data := d.int(), d.field(), d.field()
-	n := node{kind: d.kind(), owner: d.int(), czxid: zk.Zxid(d.int())}
-	n.mzxid, n.pzxid, n.ctime = n.czxid+zk.Zxid(d.int()), n.czxid+zk.Zxid(d.int()), d.int()
-	n.mtime = n.ctime + d.int()
-	n.version, n.aversion, n.creates = int32(d.int()), int32(d.int()), int32(d.int())
+	depth, name, data := d.Int(), d.Field(), d.Field()
+	n := node{kind: d.kind(), owner: d.Int(), czxid: zk.Zxid(d.Int())}
+	n.mzxid, n.pzxid, n.ctime = n.czxid+zk.Zxid(d.Int()), n.czxid+zk.Zxid(d.Int()), d.Int()
+	n.mtime = n.ctime + d.Int()
+	n.version, n.aversion, n.creates = int32(d.Int()), int32(d.Int()), int32(d.Int())
 	n.acl = l.loadACL(d)
-	if d.failed || n.acl == nil || depth < 0 || depth > int64(len(l.ancestors)) {
+	if d.Failed || n.acl == nil || depth < 0 || depth > int64(len(l.ancestors)) {
 		return errMalformed
 	}
 	n.setBlob(string(name), data)
@@ -144,9 +129,9 @@ func (l *Loader) loadNode(d *decoder) error {
 
 // loadACL reads a list's number, and the list itself if the number is new. It returns nil for nonsense.
 func (l *Loader) loadACL(d *decoder) *sharedACL {
-	switch number := d.int(); {
+	switch number := d.Int(); {
 	case number == int64(len(l.acls)):
-		l.acls = append(l.acls, l.store.acls.intern(d.field()))
+		l.acls = append(l.acls, l.store.acls.intern(d.Field()))
 		return l.acls[number]
 	case number >= 0 && number < int64(len(l.acls)):
 		l.acls[number].users++

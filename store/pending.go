@@ -3,6 +3,7 @@ package store
 import (
 	"slices"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -214,5 +215,5 @@ func (p *Pending) Reap(dst []byte, zxid zk.Zxid, now int64, path string) ([]byte
 	}
 	p.zxid = zxid
 	p.remove(path)
-	return appendField(appendInts(appendHeader(dst, opReap, 0, zk.OK), now, stepDelete), path), true
+	return codec.AppendField(codec.AppendInts(appendHeader(dst, opReap, 0, zk.OK), now, stepDelete), path), true
 }

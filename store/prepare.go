@@ -3,6 +3,7 @@ package store
 import (
 	"fmt"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -33,9 +34,9 @@ func (p *Pending) Prepare(dst []byte, zxid zk.Zxid, now int64, c Caller, r *zk.R
 	case r.Op == zk.OpCloseSession:
 		p.closeSession(c.Session)
 	case r.Op == zk.OpMulti:
-		txn, code = p.multi(appendInts(txn, now), c, r.Ops)
+		txn, code = p.multi(codec.AppendInts(txn, now), c, r.Ops)
 	default:
-		txn, code = p.step(appendInts(txn, now), c, r)
+		txn, code = p.step(codec.AppendInts(txn, now), c, r)
 	}
 	if code != zk.OK {
 		return p.Refuse(dst, c.Session, r.Op, code)
@@ -77,7 +78,7 @@ func appendFailure(dst []byte, steps, culprit int, code zk.Code) []byte {
 		} else if i > culprit {
 			result = zk.ErrRuntimeInconsistency
 		}
-		dst = appendInts(dst, stepFailed, int64(result))
+		dst = codec.AppendInts(dst, stepFailed, int64(result))
 	}
 	return dst
 }
@@ -186,8 +187,8 @@ func (p *Pending) create(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) 
 	if op == zk.OpCreate {
 		step = stepCreate
 	}
-	dst = appendData(appendField(appendInts(dst, step), path), r.Data)
-	return appendInts(p.appendACLField(dst, acl), int64(n.kind), n.owner), zk.OK
+	dst = appendData(codec.AppendField(codec.AppendInts(dst, step), path), r.Data)
+	return codec.AppendInts(p.appendACLField(dst, acl), int64(n.kind), n.owner), zk.OK
 }
 
 func lifetime(op zk.Op, r *zk.Request, session zk.SessionID) (k kind, owner int64) {
@@ -204,7 +205,7 @@ func lifetime(op zk.Op, r *zk.Request, session zk.SessionID) (k kind, owner int6
 
 func (p *Pending) appendACLField(dst []byte, acl []zk.ACL) []byte {
 	p.scratch = appendACL(p.scratch[:0], acl)
-	return appendField(dst, p.scratch)
+	return codec.AppendField(dst, p.scratch)
 }
 
 func (p *Pending) delete(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) {
@@ -224,7 +225,7 @@ func (p *Pending) delete(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) 
 		return dst, zk.ErrNotEmpty
 	}
 	p.remove(r.Path)
-	return appendField(appendInts(dst, stepDelete), r.Path), zk.OK
+	return codec.AppendField(codec.AppendInts(dst, stepDelete), r.Path), zk.OK
 }
 
 func (p *Pending) setData(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) {
@@ -244,7 +245,7 @@ func (p *Pending) setData(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code)
 	}
 	n.version, n.mtime, n.dataLength = nextVersion(n.version), p.now, int32(len(r.Data))
 	p.put(r.Path, n)
-	return appendData(appendField(appendInts(dst, stepSetData), r.Path), r.Data), zk.OK
+	return appendData(codec.AppendField(codec.AppendInts(dst, stepSetData), r.Path), r.Data), zk.OK
 }
 
 func (p *Pending) setACL(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) {
@@ -264,7 +265,7 @@ func (p *Pending) setACL(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) 
 	}
 	n.acl, n.aversion = acl, nextVersion(n.aversion)
 	p.put(r.Path, n)
-	return p.appendACLField(appendField(appendInts(dst, stepSetACL), r.Path), acl), zk.OK
+	return p.appendACLField(codec.AppendField(codec.AppendInts(dst, stepSetACL), r.Path), acl), zk.OK
 }
 
 func (p *Pending) check(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) {
@@ -278,5 +279,5 @@ func (p *Pending) check(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) {
 	if !matches(r.Version, n.version) {
 		return dst, zk.ErrBadVersion
 	}
-	return appendInts(dst, stepCheck), zk.OK
+	return codec.AppendInts(dst, stepCheck), zk.OK
 }

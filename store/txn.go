@@ -1,6 +1,9 @@
 package store
 
-import "github.com/zabotage/zabotage/zk"
+import (
+	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/zk"
+)
 
 // A transaction is the request's opcode, the session and an error code. If the
 // code is OK, what follows is the session for opOpenSession, nothing for
@@ -25,5 +28,5 @@ const (
 )
 
 func appendHeader(dst []byte, op zk.Op, session zk.SessionID, code zk.Code) []byte {
-	return appendInts(dst, int64(op), int64(session), int64(code))
+	return codec.AppendInts(dst, int64(op), int64(session), int64(code))
 }

@@ -1,20 +1,17 @@
 package store
 
 import (
-	"encoding/binary"
 	"io"
 	"slices"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
 // A snapshot is a series of records, each a 4-byte length and that many bytes: a
 // header, the sessions by id, and the nodes with parents and older siblings first.
 // Servers in the same state write the same bytes.
-const (
-	snapshotVersion = 1
-	lengthBytes     = 4
-)
+const snapshotVersion = 1
 
 // View is the state at one zxid, untouched by later transactions. It is safe for concurrent use.
 type View struct {
@@ -56,8 +53,8 @@ func (r *viewReader) Read(p []byte) (int, error) {
 			if r.next == none {
 				break
 			}
-			r.record = r.appendRecord(append(r.record[:0], make([]byte, lengthBytes)...))
-			binary.BigEndian.PutUint32(r.record, uint32(len(r.record)-lengthBytes))
+			record, start := codec.BeginFrame(r.record[:0])
+			r.record = codec.EndFrame(r.appendRecord(record), start)
 			r.unread = r.record
 		}
 		copied := copy(p[n:], r.unread)
@@ -74,7 +71,7 @@ func (r *viewReader) appendRecord(dst []byte) []byte {
 	switch {
 	case !r.started:
 		r.started, r.sessions = true, sortedSessions(v.sessions)
-		return appendInts(dst, snapshotVersion, int64(v.zxid), int64(len(v.sessions)), int64(v.nodes))
+		return codec.AppendInts(dst, snapshotVersion, int64(v.zxid), int64(len(v.sessions)), int64(v.nodes))
 	case len(r.sessions) > 0:
 		dst, r.sessions = appendSession(dst, &r.sessions[0]), r.sessions[1:]
 		return dst
@@ -86,14 +83,14 @@ func (r *viewReader) appendRecord(dst []byte) []byte {
 }
 
 func (r *viewReader) appendNode(dst []byte, n *node) []byte {
-	dst = appendData(appendField(appendInts(dst, int64(r.depth)), n.name()), n.data())
-	dst = appendInts(dst, int64(n.kind), n.owner,
+	dst = appendData(codec.AppendField(codec.AppendInts(dst, int64(r.depth)), n.name()), n.data())
+	dst = codec.AppendInts(dst, int64(n.kind), n.owner,
 		int64(n.czxid), int64(n.mzxid-n.czxid), int64(n.pzxid-n.czxid), n.ctime, n.mtime-n.ctime,
 		int64(n.version), int64(n.aversion), int64(n.creates))
 	if number, written := r.acls[n.acl]; written {
-		return appendInts(dst, number)
+		return codec.AppendInts(dst, number)
 	}
 	number := int64(len(r.acls))
 	r.acls[n.acl] = number
-	return appendField(appendInts(dst, number), n.acl.encoded)
+	return codec.AppendField(codec.AppendInts(dst, number), n.acl.encoded)
 }

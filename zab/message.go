@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
+	"slices"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -80,9 +82,7 @@ func (m *Message) String() string {
 func (m *Message) Encode(dst []byte) []byte {
 	start := len(dst)
 	dst = append(dst, messageVersion, byte(m.kind), byte(m.role))
-	for _, field := range [...]uint64{m.attempt, m.number, uint64(m.acceptedEpoch), uint64(m.epoch), uint64(m.zxid), uint64(m.commit)} {
-		dst = binary.AppendUvarint(dst, field)
-	}
+	dst = codec.AppendUints(dst, m.attempt, m.number, uint64(m.acceptedEpoch), uint64(m.epoch), uint64(m.zxid), uint64(m.commit))
 	for _, proposal := range m.proposals {
 		dst = binary.BigEndian.AppendUint64(dst, uint64(proposal.Zxid))
 		dst = binary.BigEndian.AppendUint32(dst, uint32(len(proposal.Payload)))
@@ -104,16 +104,9 @@ func (m *Message) Decode(encoded []byte) error {
 	if encoded[1] == 0 || kind(encoded[1]) >= kindCount || role(encoded[2]) >= roleCount {
 		return errMalformed
 	}
-	rest := encoded[3:end]
-	var fields [6]uint64
-	for i := range fields {
-		value, size := binary.Uvarint(rest)
-		if size <= 0 || value > math.MaxInt64 {
-			return errMalformed
-		}
-		fields[i], rest = value, rest[size:]
-	}
-	if max(fields[2], fields[3]) >= math.MaxInt32 {
+	r := codec.Reader{Rest: encoded[3:end]}
+	fields := [...]uint64{r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Uint()}
+	if r.Failed || slices.Max(fields[:]) > math.MaxInt64 || max(fields[2], fields[3]) >= math.MaxInt32 {
 		return errMalformed
 	}
 	*m = Message{
@@ -122,10 +115,10 @@ func (m *Message) Decode(encoded []byte) error {
 		proposals: m.proposals[:0],
 	}
 	if m.kind != kindPropose {
-		m.data = rest
+		m.data = r.Rest
 		return nil
 	}
-	return m.decodeProposals(bytes.Clone(rest))
+	return m.decodeProposals(bytes.Clone(r.Rest))
 }
 
 func (m *Message) decodeProposals(rest []byte) error {

@@ -1,11 +1,11 @@
 package sim
 
 import (
-	"encoding/binary"
 	"net/netip"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/sched"
 )
@@ -13,11 +13,10 @@ import (
 const (
 	redialAfter = 50 * time.Millisecond
 	dialTimeout = time.Second
-	lengthBytes = 4
 )
 
 // hello is the empty frame with which a dialler opens a peer link.
-var hello = make([]byte, lengthBytes)
+var hello = make([]byte, codec.LengthSize)
 
 // peer is a process's dealings with one other server.
 type peer struct {
@@ -164,20 +163,12 @@ func (s *stream) bringUp(node *server.Node) {
 // readFrames handles each whole frame, and reports whether the stream has ended or sent one too long.
 func (s *stream) readFrames(longest int, handle func(frame []byte)) (over bool) {
 	for !s.paused && !s.socket.closed {
-		unread := s.socket.unread()
-		if len(unread) < lengthBytes {
-			return s.socket.ended
+		frame, _, err := codec.CutFrame(s.socket.unread(), longest)
+		if frame == nil {
+			return err != nil || s.socket.ended
 		}
-		length := int64(binary.BigEndian.Uint32(unread))
-		if length > int64(longest) {
-			return true
-		}
-		end := lengthBytes + int(length)
-		if len(unread) < end {
-			return s.socket.ended
-		}
-		handle(unread[lengthBytes:end:end])
-		s.socket.take(end)
+		handle(frame)
+		s.socket.take(codec.LengthSize + len(frame))
 	}
 	return false
 }

@@ -10,6 +10,7 @@ import (
 
 	"github.com/HdrHistogram/hdrhistogram-go"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/rawclient"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/zk"
@@ -130,7 +131,7 @@ func (d *driver) receive(measuring *atomic.Bool) error {
 		if err != nil {
 			return err
 		}
-		size, err := wire.FrameLength(head, d.reader.Size()-wire.LengthSize)
+		size, err := codec.FrameLength(head, d.reader.Size()-wire.LengthSize)
 		if err != nil {
 			return err
 		}

@@ -1,6 +1,9 @@
 package wire
 
-import "github.com/zabotage/zabotage/zk"
+import (
+	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/zk"
+)
 
 const protocolVersion = 0
 
@@ -26,13 +29,13 @@ type ConnectReply struct {
 
 // AppendConnectRequest appends r as a frame.
 func AppendConnectRequest(dst []byte, r ConnectRequest) []byte {
-	dst, start := beginFrame(dst)
+	dst, start := codec.BeginFrame(dst)
 	dst = appendLong(appendInt(dst, protocolVersion), r.LastZxid)
 	dst = appendBuffer(appendLong(appendInt(dst, r.TimeoutMillis), r.Session), r.Password)
 	if r.HasReadOnly {
 		dst = appendBool(dst, r.ReadOnly)
 	}
-	return endFrame(dst, start)
+	return codec.EndFrame(dst, start)
 }
 
 // DecodeConnectRequest reads a client's first frame.
@@ -50,13 +53,13 @@ func DecodeConnectRequest(frame []byte) (ConnectRequest, error) {
 
 // AppendConnectReply appends r as a frame.
 func AppendConnectReply(dst []byte, r ConnectReply) []byte {
-	dst, start := beginFrame(dst)
+	dst, start := codec.BeginFrame(dst)
 	dst = appendInt(appendInt(dst, protocolVersion), r.TimeoutMillis)
 	dst = appendBuffer(appendLong(dst, r.Session), r.Password)
 	if r.HasReadOnly {
 		dst = appendBool(dst, r.ReadOnly)
 	}
-	return endFrame(dst, start)
+	return codec.EndFrame(dst, start)
 }
 
 // DecodeConnectReply reads a server's first frame.

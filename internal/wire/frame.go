@@ -9,10 +9,10 @@ package wire
 import (
 	"bufio"
 	"bytes"
-	"encoding/binary"
 	"errors"
-	"fmt"
 	"io"
+
+	"github.com/zabotage/zabotage/internal/codec"
 )
 
 // The xids that mark a frame as something other than an ordinary request or its reply.
@@ -24,22 +24,13 @@ const (
 )
 
 // LengthSize is the size of the length that precedes every frame.
-const LengthSize = 4
+const LengthSize = codec.LengthSize
 
 // ErrMalformed reports a frame that ends early or holds an impossible value.
-var ErrMalformed = errors.New("malformed frame")
+var ErrMalformed = codec.ErrMalformed
 
 // trustedLength is the most that ReadFrame allocates on a length's word alone.
 const trustedLength = 64 << 10
-
-// FrameLength reads the length at the start of b, which must be from 1 to limit.
-func FrameLength(b []byte, limit int) (int, error) {
-	n := int(int32(binary.BigEndian.Uint32(b)))
-	if n <= 0 || n > limit {
-		return 0, fmt.Errorf("%w: its length is %d, and must be from 1 to %d", ErrMalformed, n, limit)
-	}
-	return n, nil
-}
 
 // ReadFrame reads one frame of at most limit bytes into a new slice.
 func ReadFrame(r *bufio.Reader, limit int) ([]byte, error) {
@@ -50,7 +41,7 @@ func ReadFrame(r *bufio.Reader, limit int) ([]byte, error) {
 		}
 		return nil, err
 	}
-	n, err := FrameLength(head, limit)
+	n, err := codec.FrameLength(head, limit)
 	if err != nil {
 		return nil, err
 	}
@@ -74,12 +65,4 @@ func midFrame(err error) error {
 		return io.ErrUnexpectedEOF
 	}
 	return err
-}
-
-// beginFrame leaves room for a length, which endFrame fills in.
-func beginFrame(dst []byte) (out []byte, start int) { return append(dst, 0, 0, 0, 0), len(dst) }
-
-func endFrame(dst []byte, start int) []byte {
-	binary.BigEndian.PutUint32(dst[start:], uint32(len(dst)-start-LengthSize))
-	return dst
 }

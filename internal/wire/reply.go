@@ -1,15 +1,18 @@
 package wire
 
-import "github.com/zabotage/zabotage/zk"
+import (
+	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/zk"
+)
 
 // AppendReply appends r as a frame. r.Op chooses the body, and a failure has none.
 func AppendReply(dst []byte, xid int32, r *zk.Reply) []byte {
-	dst, start := beginFrame(dst)
+	dst, start := codec.BeginFrame(dst)
 	dst = appendInt(appendLong(appendInt(dst, xid), r.Zxid), r.Err)
 	if r.Err == zk.OK {
 		dst = appendReplyBody(dst, r)
 	}
-	return endFrame(dst, start)
+	return codec.EndFrame(dst, start)
 }
 
 func appendReplyBody(dst []byte, r *zk.Reply) []byte {
@@ -123,10 +126,10 @@ func (d *decoder) results(r *zk.Reply) {
 
 // AppendEvent appends e as a frame.
 func AppendEvent(dst []byte, e zk.Event) []byte {
-	dst, start := beginFrame(dst)
+	dst, start := codec.BeginFrame(dst)
 	dst = appendInt(appendLong(appendInt(dst, XidEvent), e.Zxid), zk.OK)
 	dst = appendString(appendInt(appendInt(dst, e.Type), e.State), e.Path)
-	return endFrame(dst, start)
+	return codec.EndFrame(dst, start)
 }
 
 // DecodeEvent reads a frame whose xid is XidEvent.

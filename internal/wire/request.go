@@ -1,12 +1,15 @@
 package wire
 
-import "github.com/zabotage/zabotage/zk"
+import (
+	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/zk"
+)
 
 // AppendRequest appends r as a frame. An unknown opcode gets an empty body.
 func AppendRequest(dst []byte, xid int32, r *zk.Request) []byte {
-	dst, start := beginFrame(dst)
+	dst, start := codec.BeginFrame(dst)
 	dst = appendInt(appendInt(dst, xid), r.Op)
-	return endFrame(appendRequestBody(dst, r), start)
+	return codec.EndFrame(appendRequestBody(dst, r), start)
 }
 
 func appendRequestBody(dst []byte, r *zk.Request) []byte {

@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 const (
@@ -24,7 +24,7 @@ const (
 
 // settings reads everything that is the same on each server and needs no other file.
 func (r *reader) settings() *Config {
-	c := &Config{Node: server.Defaults()}
+	c := &Config{Node: nodecfg.Defaults()}
 	r.timing(&c.Node)
 	r.storage(&c.Node)
 	r.requests(&c.Node)
@@ -33,7 +33,7 @@ func (r *reader) settings() *Config {
 	return c
 }
 
-func (r *reader) timing(n *server.Config) {
+func (r *reader) timing(n *nodecfg.Config) {
 	n.Tick = time.Duration(r.number("tickTime", n.Tick.Milliseconds(), 1, greatestTick.Milliseconds())) * time.Millisecond
 	n.InitLimit = int(r.number("initLimit", int64(n.InitLimit), 1, greatestLimit))
 	n.SyncLimit = int(r.number("syncLimit", int64(n.SyncLimit), 1, greatestLimit))
@@ -46,7 +46,7 @@ func (r *reader) timing(n *server.Config) {
 	n.ReapInterval = r.millis("znode.container.checkIntervalMs", n.ReapInterval, 1)
 }
 
-func (r *reader) storage(n *server.Config) {
+func (r *reader) storage(n *nodecfg.Config) {
 	n.SnapCount = r.int("snapCount", n.SnapCount, 1)
 	if kib := r.number("snapSizeLimitInKb", n.SnapBytes>>10, math.MinInt32, math.MaxInt64>>12); kib > 0 {
 		n.SnapBytes = kib << 10
@@ -86,7 +86,7 @@ func (r *reader) purges() bool {
 	return false
 }
 
-func (r *reader) requests(n *server.Config) {
+func (r *reader) requests(n *nodecfg.Config) {
 	n.MaxFrame = int(r.number("jute.maxbuffer", int64(n.MaxFrame), 1024, greatestFrame))
 	n.OutstandingLimit = r.int("globalOutstandingLimit", n.OutstandingLimit, 1)
 	n.Store.ExtendedTypes = r.bool("extendedTypesEnabled", false)

@@ -14,7 +14,7 @@ import (
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
-	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 // maxFileBytes is far above any real configuration, and stops a wrong path from being read for long.
@@ -22,7 +22,7 @@ const maxFileBytes = 1 << 20
 
 // Config is all that one zabd process is told.
 type Config struct {
-	Node server.Config
+	Node nodecfg.Config
 	// Members is the ensemble in order of id. It is empty for a standalone server.
 	Members []Member
 	// IDIsStored says whether myid exists. If not, an ensemble's member took its id from the environment.
@@ -91,7 +91,7 @@ func decode(text []byte) ([]byte, error) {
 
 // Tuning reads the part of a node's configuration that does not say who or where
 // it is. The other keys of zoo.cfg are checked, and left out of the result.
-func Tuning(keys map[string]string) (cfg server.Config, warnings []string, err error) {
+func Tuning(keys map[string]string) (cfg nodecfg.Config, warnings []string, err error) {
 	r := newReader(keys)
 	c := r.settings()
 	for _, key := range r.withPrefix(memberPrefix) {

@@ -10,8 +10,8 @@ import (
 	"github.com/stretchr/testify/require"
 	"golang.org/x/text/encoding/unicode"
 
-	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 type files = map[string]string
@@ -54,7 +54,7 @@ metricsProvider.className=org.apache.zookeeper.metrics.prometheus.PrometheusMetr
 admin.enableServer=false
 `})
 	require.NoError(t, err)
-	want := server.Defaults()
+	want := nodecfg.Defaults()
 	want.ID, want.Voters, want.Observers, want.DataDir, want.LogDir = 2, []int{1, 2}, []int{3}, ".", "/log"
 	want.Tick, want.MaxFrame, want.RetainSnapshots, want.NoSync, want.Store.ExtendedTypes = 500*time.Millisecond, 2<<20, 5, true, true
 	want.Store.Config = "server.1=a:2888:3888:participant\nserver.2=b:2888:3888:participant;0.0.0.0:2181\n" +
@@ -201,7 +201,7 @@ func TestTheOfficialImagesVariables(t *testing.T) {
 func TestTuningNeedsNoFiles(t *testing.T) {
 	cfg, warnings, err := zoocfg.Tuning(map[string]string{"tickTime": "200", "dataDir": "/x", "server.1": "a:1:2", "maxClientCnxns": "0", "what": "1"})
 	require.NoError(t, err)
-	want := server.Defaults()
+	want := nodecfg.Defaults()
 	want.Tick = 200 * time.Millisecond
 	require.Equal(t, want, cfg)
 	require.Equal(t, []string{"what is ignored"}, warnings)

@@ -1,8 +1,9 @@
 package disk
 
 import (
-	"encoding/binary"
+	"slices"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -63,22 +64,13 @@ func parseFrame(header []byte, marker uint64, offset int64) (frame, bool) {
 }
 
 func appendEntry(dst []byte, previous zk.Zxid, entry zk.Proposal) []byte {
-	dst = binary.AppendUvarint(dst, uint64(entry.Zxid-previous))
-	dst = binary.AppendUvarint(dst, uint64(len(entry.Payload)))
-	return append(dst, entry.Payload...)
+	return codec.AppendBytes(codec.AppendUints(dst, uint64(entry.Zxid-previous)), entry.Payload)
 }
 
 func cutEntry(body []byte, previous zk.Zxid) (entry zk.Proposal, rest []byte, ok bool) {
-	step, n := binary.Uvarint(body)
-	if n <= 0 {
-		return entry, nil, false
-	}
-	length, m := binary.Uvarint(body[n:])
-	if m <= 0 || length > uint64(len(body)-n-m) {
-		return entry, nil, false
-	}
-	body = body[n+m:]
-	return zk.Proposal{Zxid: previous + zk.Zxid(step), Payload: body[:length:length]}, body[length:], true
+	r := codec.Reader{Rest: body}
+	entry = zk.Proposal{Zxid: previous + zk.Zxid(r.Uint()), Payload: slices.Clip(r.Bytes())}
+	return entry, r.Rest, !r.Failed
 }
 
 // follows reports whether next can come straight after previous. An epoch may start at any counter.

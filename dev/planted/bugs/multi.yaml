@@ -19,7 +19,7 @@
   faults: 0
   edits:
     - file: store/prepare.go
-      find: if !matches(r.Version, n.version) { return dst, zk.ErrBadVersion } return appendInts(dst, stepCheck), zk.OK
+      find: if !matches(r.Version, n.version) { return dst, zk.ErrBadVersion } return codec.AppendInts(dst, stepCheck), zk.OK
       replace: |-
         if stat, ok := p.store.Stat(r.Path); ok {
           n.version = stat.Version
@@ -27,4 +27,4 @@
         if !matches(r.Version, n.version) {
           return dst, zk.ErrBadVersion
         }
-        return appendInts(dst, stepCheck), zk.OK
+        return codec.AppendInts(dst, stepCheck), zk.OK

@@ -52,7 +52,7 @@ func (l *loop) receiveFromClient(s *socket, data []byte) {
 		return
 	}
 	for s.state != closing {
-		frame, rest, err := s.in.next(data, l.cfg.Node.MaxFrame, &l.clientSpares)
+		frame, rest, err := s.in.Next(data, l.cfg.Node.MaxFrame, &l.clientSpares)
 		if err != nil {
 			l.rejectClient(s, err)
 		}
@@ -82,7 +82,7 @@ func (l *loop) rejectClient(s *socket, cause error) {
 
 // answerWord reports whether a connection's first bytes are a four-letter word, and if so answers it.
 func (l *loop) answerWord(s *socket, data []byte) bool {
-	held := s.in.partial
+	held := s.in.Partial
 	if len(held) >= wire.LengthSize || len(held)+len(data) < wire.LengthSize {
 		return false
 	}

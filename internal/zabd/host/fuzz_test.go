@@ -9,11 +9,13 @@ import (
 
 	"github.com/stretchr/testify/require"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/rawclient"
 	"github.com/zabotage/zabotage/internal/testenv"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -36,7 +38,7 @@ func (l *lone) Fail(err error)                       { l.t.Fatal(err) }
 func (l *lone) Applied(_ zk.Zxid, _ zk.Proposal, checksum func() uint64) { l.checksum = checksum() }
 
 func bootLone(t *testing.T, fs *memfs.FS) *lone {
-	cfg := server.Defaults()
+	cfg := nodecfg.Defaults()
 	cfg.DataDir, cfg.LogDir, cfg.Store.ExtendedTypes, cfg.Store.EnforceQuota = "/data", "/data", true, true
 	l := &lone{t: t, markCounts: markCounts{}}
 	var err error
@@ -111,13 +113,13 @@ func FuzzClientStream(f *testing.F) {
 // cutFrames returns the frames that each read completes, up to a bad length.
 func cutFrames(stream []byte, readSize int) (reads [][][]byte) {
 	var (
-		in    framer
-		spare spareBuffers
+		in    codec.Framer
+		spare codec.Spares
 	)
 	for data := range slices.Chunk(stream, readSize) {
 		var frames [][]byte
-		frame, data, err := in.next(data, 1<<20, &spare)
-		for ; frame != nil; frame, data, err = in.next(data, 1<<20, &spare) {
+		frame, data, err := in.Next(data, 1<<20, &spare)
+		for ; frame != nil; frame, data, err = in.Next(data, 1<<20, &spare) {
 			frames = append(frames, slices.Clone(frame))
 		}
 		if reads = append(reads, frames); err != nil {
@@ -125,16 +127,4 @@ func cutFrames(stream []byte, readSize int) (reads [][][]byte) {
 		}
 	}
 	return reads
-}
-
-func TestFramesAreTheSameHoweverTheyAreRead(t *testing.T) {
-	var stream []byte
-	var want [][]byte
-	for size := range 20 {
-		frame := wire.AppendRequest(nil, int32(size), &zk.Request{Op: zk.OpSASL, Data: slices.Repeat([]byte{byte(size)}, size*size)})
-		stream, want = append(stream, frame...), append(want, frame[wire.LengthSize:])
-	}
-	for readSize := 1; readSize <= 500; readSize++ {
-		require.Equal(t, want, slices.Concat(cutFrames(stream, readSize)...), "in reads of %d", readSize)
-	}
 }

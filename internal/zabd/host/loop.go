@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 )
@@ -34,7 +35,7 @@ type loop struct {
 	inbox   *inbox
 	scratch []byte
 	// Peers have their own spares, or every client's buffer would in time grow to a peer's size.
-	clientSpares, peerSpares spareBuffers
+	clientSpares, peerSpares codec.Spares
 
 	sockets map[int]*socket // by descriptor
 	// clients and peers hold the sockets that the node knows.

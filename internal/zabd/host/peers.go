@@ -188,7 +188,7 @@ func (l *loop) linkUp(s *socket) {
 
 func (l *loop) receiveFromPeer(s *socket, data []byte) {
 	for s.state == live {
-		frame, rest, err := s.in.next(data, l.cfg.Node.MaxPeerFrame(), &l.peerSpares)
+		frame, rest, err := s.in.Next(data, l.cfg.Node.MaxPeerFrame(), &l.peerSpares)
 		if err != nil {
 			l.complaints.warn(string(server.MarkLinkDropped), "peer", s.peer, "error", err)
 			l.drop(s)

@@ -7,6 +7,7 @@ import (
 
 	"golang.org/x/sys/unix"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 )
 
@@ -36,7 +37,7 @@ type socket struct {
 	// release is called after fd is closed.
 	release func()
 
-	in framer
+	in codec.Framer
 	// out[written:] is still to be written.
 	out     []byte
 	written int
@@ -128,7 +129,7 @@ func (l *loop) touch(s *socket) {
 	s.touched = true
 }
 
-func (l *loop) spares(s *socket) *spareBuffers {
+func (l *loop) spares(s *socket) *codec.Spares {
 	if s.peer != 0 {
 		return &l.peerSpares
 	}
@@ -139,7 +140,7 @@ func (l *loop) spares(s *socket) *spareBuffers {
 func (l *loop) queue(s *socket, data []byte) int {
 	switch {
 	case s.out == nil:
-		s.out = l.spares(s).take()
+		s.out = l.spares(s).Take()
 	case s.written > len(s.out)/2:
 		s.out, s.written = s.out[:copy(s.out, s.out[s.written:])], 0
 	}
@@ -178,7 +179,7 @@ func (l *loop) drop(s *socket) {
 }
 
 func (l *loop) emptyQueue(s *socket) {
-	l.spares(s).give(s.out)
+	l.spares(s).Give(s.out)
 	s.out, s.written = nil, 0
 }
 

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -41,14 +42,14 @@ func (n *Node) isAuthenticated(c *conn) bool {
 func (c *conn) addIdentity(identity zk.Identity) {
 	if !slices.Contains(c.identities, identity) {
 		c.identities = append(c.identities, identity)
-		c.credentials = appendField(appendField(c.credentials, identity.Scheme), identity.ID)
+		c.credentials = codec.AppendBytes(codec.AppendBytes(c.credentials, identity.Scheme), identity.ID)
 	}
 }
 
 func decodeIdentities(encoded []byte) []zk.Identity {
 	var identities []zk.Identity
-	for f := (fields{rest: encoded}); len(f.rest) > 0; {
-		identities = append(identities, zk.Identity{Scheme: string(f.bytes()), ID: string(f.bytes())})
+	for f := (codec.Reader{Rest: encoded}); len(f.Rest) > 0; {
+		identities = append(identities, zk.Identity{Scheme: string(f.Bytes()), ID: string(f.Bytes())})
 	}
 	return identities
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -42,7 +43,7 @@ type member struct {
 }
 
 func newEnsemble(t *testing.T, size int, tune ...func(*server.Config)) *ensemble {
-	e := &ensemble{t: t, config: server.Defaults(), links: map[[2]int][][]byte{}, stalled: map[[2]int]bool{}}
+	e := &ensemble{t: t, config: nodecfg.Defaults(), links: map[[2]int][][]byte{}, stalled: map[[2]int]bool{}}
 	e.config.Tick, e.config.DataDir, e.config.LogDir, e.config.Voters = tick, "/data", "/data", nil
 	for id := 1; id <= size; id++ {
 		e.config.Voters = append(e.config.Voters, id)

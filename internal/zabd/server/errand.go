@@ -1,9 +1,9 @@
 package server
 
 import (
-	"encoding/binary"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -35,48 +35,15 @@ type errand struct {
 }
 
 func (e *errand) encode(dst []byte) []byte {
-	for _, number := range [...]uint64{uint64(e.kind), uint64(e.conn), uint64(e.session), uint64(e.timeout), uint64(e.zxid), e.boot} {
-		dst = binary.AppendUvarint(dst, number)
-	}
-	return appendField(appendField(dst, e.credentials), e.body)
+	dst = codec.AppendUints(dst, uint64(e.kind), uint64(e.conn), uint64(e.session), uint64(e.timeout), uint64(e.zxid), e.boot)
+	return codec.AppendBytes(codec.AppendBytes(dst, e.credentials), e.body)
 }
 
-func appendField[T string | []byte](dst []byte, field T) []byte {
-	return append(binary.AppendUvarint(dst, uint64(len(field))), field...)
-}
-
-// fields reads numbers and byte strings. After an error it gives zeros.
-type fields struct {
-	rest   []byte
-	broken bool
-}
-
-func (f *fields) number() uint64 {
-	value, size := binary.Uvarint(f.rest)
-	if size <= 0 {
-		f.rest, f.broken = nil, true
-		return 0
-	}
-	f.rest = f.rest[size:]
-	return value
-}
-
-func (f *fields) bytes() []byte {
-	size := f.number()
-	if size > uint64(len(f.rest)) {
-		f.rest, f.broken = nil, true
-		return nil
-	}
-	field := f.rest[:size]
-	f.rest = f.rest[size:]
-	return field
-}
-
-func (f *fields) errand() errand {
+func readErrand(f *codec.Reader) errand {
 	return errand{
-		kind: errandKind(f.number()), conn: ConnID(f.number()), session: zk.SessionID(f.number()),
-		timeout: time.Duration(f.number()), zxid: zk.Zxid(f.number()), boot: f.number(),
-		credentials: f.bytes(), body: f.bytes(),
+		kind: errandKind(f.Uint()), conn: ConnID(f.Uint()), session: zk.SessionID(f.Uint()),
+		timeout: time.Duration(f.Uint()), zxid: zk.Zxid(f.Uint()), boot: f.Uint(),
+		credentials: f.Bytes(), body: f.Bytes(),
 	}
 }
 
@@ -99,9 +66,9 @@ func (n *Node) sendErrands() {
 }
 
 func (n *Node) takeErrands(peer int, payload []byte) {
-	for batch := (fields{rest: payload}); len(batch.rest) > 0 && !n.failed; {
-		switch e := batch.errand(); {
-		case batch.broken:
+	for batch := (codec.Reader{Rest: payload}); len(batch.Rest) > 0 && !n.failed; {
+		switch e := readErrand(&batch); {
+		case batch.Failed:
 			n.env.Log.Error("ignored a malformed message from a peer", "peer", peer)
 		case n.sequencer != nil:
 			n.sequencer.take(peer, &e)

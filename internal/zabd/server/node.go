@@ -7,11 +7,15 @@ import (
 	"log/slog"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/watch"
 	"github.com/zabotage/zabotage/zab"
 	"github.com/zabotage/zabotage/zk"
 )
+
+// Config is what a node needs of zoo.cfg.
+type Config = nodecfg.Config
 
 // Node is one server.
 type Node struct {
@@ -62,7 +66,7 @@ func Open(config Config, env Environment, now Time) (*Node, error) {
 	config.Store.MaxACLBytes = config.MaxFrame
 	n := &Node{
 		config: config, env: env, now: now,
-		tree: store.New(config.Store), watches: watch.NewTable(),
+		tree: store.New(store.Options(config.Store)), watches: watch.NewTable(),
 		conns: map[ConnID]*conn{}, bySession: map[zk.SessionID]*conn{},
 	}
 	n.boot = n.random()

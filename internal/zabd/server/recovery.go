@@ -84,7 +84,9 @@ type restorer struct {
 	node *Node
 }
 
-func (n *Node) newRestorer() restorer { return restorer{store.NewLoader(n.config.Store), n} }
+func (n *Node) newRestorer() restorer {
+	return restorer{store.NewLoader(store.Options(n.config.Store)), n}
+}
 
 func (r restorer) Finish(zxid zk.Zxid) error {
 	tree, err := r.Loader.Finish()

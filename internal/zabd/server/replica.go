@@ -1,10 +1,10 @@
 package server
 
 import (
-	"encoding/binary"
 	"fmt"
 	"io"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zab"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -19,15 +19,15 @@ type origin struct {
 }
 
 func (o origin) encode(dst []byte) []byte {
-	return binary.AppendUvarint(binary.AppendUvarint(dst, uint64(o.server)), uint64(o.conn))
+	return codec.AppendUints(dst, uint64(o.server), uint64(o.conn))
 }
 
 func (r *replica) Send(peer int, message *zab.Message) {
 	if r.failed {
 		return
 	}
-	r.frame = message.Encode(append(r.frame[:0], 0, 0, 0, 0))
-	binary.BigEndian.PutUint32(r.frame, uint32(len(r.frame)-4))
+	frame, start := codec.BeginFrame(r.frame[:0])
+	r.frame = codec.EndFrame(message.Encode(frame), start)
 	r.env.Driver.SendPeer(peer, r.frame)
 }
 
@@ -71,10 +71,10 @@ func (r *replica) Apply(proposal zk.Proposal) {
 
 // applyToTree is the one way in which recovery, catch-up and broadcast change the tree. It fills n.result.
 func (n *Node) applyToTree(proposal zk.Proposal) (origin, error) {
-	payload := fields{rest: proposal.Payload}
-	from := origin{server: int(payload.number()), conn: ConnID(payload.number())}
+	payload := codec.Reader{Rest: proposal.Payload}
+	from := origin{server: int(payload.Uint()), conn: ConnID(payload.Uint())}
 	previous := n.tree.Zxid()
-	if err := n.tree.Apply(proposal.Zxid, payload.rest, &n.result); err != nil {
+	if err := n.tree.Apply(proposal.Zxid, payload.Rest, &n.result); err != nil {
 		return from, fmt.Errorf("applying transaction %v: %w", proposal.Zxid, err)
 	}
 	n.storage.loggedCount++

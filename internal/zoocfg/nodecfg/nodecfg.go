@@ -1,10 +1,8 @@
-package server
+// Package nodecfg holds the settings of one zabd node. It stands apart so that
+// reading a zoo.cfg does not need the server, nor the server a parser.
+package nodecfg
 
-import (
-	"time"
-
-	"github.com/zabotage/zabotage/store"
-)
+import "time"
 
 // Config is what a node needs of zoo.cfg. Start from Defaults.
 type Config struct {
@@ -49,7 +47,14 @@ type Config struct {
 	// RequiredSchemes, if any, are the schemes of which a connection must prove one before any request.
 	RequiredSchemes []string
 
-	Store store.Options
+	Store Store
+}
+
+// Store converts to store.Options, which explains its fields.
+type Store struct {
+	ExtendedTypes, EnforceQuota, SkipACL bool
+	Config                               string
+	MaxACLBytes                          int
 }
 
 // Defaults returns a standalone server's configuration, without its directories.
