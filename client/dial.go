@@ -101,7 +101,7 @@ func (c *Client) open(ctx context.Context, server int, reader *bufio.Reader, pat
 	if err != nil {
 		return nil, err
 	}
-	l := &link{socket: socket, stream: socket}
+	l := &link{server: server, socket: socket, stream: socket}
 	if err := c.secure(l, c.opts.Addresses[server]); err != nil {
 		_ = socket.Close()
 		return nil, err
@@ -163,13 +163,31 @@ func (c *Client) shakeHands(l *link, reader *bufio.Reader, session Session, pati
 	}
 	switch inTime := stop(); {
 	case err == nil:
-		return wire.DecodeConnectReply(frame)
+		return c.decodeHandshake(l, frame)
+	case errors.Is(err, wire.ErrMalformed):
+		err = c.rejectLength(l, reader, err)
 	case !inTime:
 		err = fmt.Errorf("no answer to the handshake in %v", patience)
 	case errors.Is(err, io.EOF):
 		err = errRefused
 	}
 	return wire.ConnectReply{}, err
+}
+
+func (c *Client) decodeHandshake(l *link, frame []byte) (wire.ConnectReply, error) {
+	reply, err := wire.DecodeConnectReply(frame)
+	switch {
+	case err != nil:
+	case reply.TimeoutMillis > 0 && reply.Session == 0:
+		err = errors.New("it grants a timeout, and no session")
+	case reply.TimeoutMillis > 0 && reply.ReadOnly:
+		err = errors.New("it grants a read-only session, which the client did not allow")
+	default:
+		return reply, nil
+	}
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return reply, c.reject(l, zk.FrameMalformed, nil, fmt.Errorf("answer to the handshake: %w", err))
 }
 
 // adopt acts on the answer to a handshake.
@@ -181,9 +199,9 @@ func (c *Client) adopt(l *link, hello Handshake, reply wire.ConnectReply) error 
 	case c.ended != nil:
 		return c.ended
 	case hello.Expired && !hello.Resumed:
-		return errRefused
+		return c.reject(l, zk.SessionWithheld, nil, errRefused)
 	case !hello.Expired && hello.Resumed && reply.Session != hello.Session:
-		return fmt.Errorf("asked to resume session %v, the server answered with %v", hello.Session, reply.Session)
+		return c.reject(l, zk.SessionReplaced, nil, fmt.Errorf("asked to resume session %v, the server answered with %v", hello.Session, reply.Session))
 	case hello.Expired:
 		if tap := c.opts.Tap; tap != nil {
 			tap.Connected(hello)

@@ -17,6 +17,7 @@ var (
 	errReconnect = errors.New("asked to reconnect")
 	errSilent    = errors.New("the server was silent for two thirds of the session timeout")
 	errRefused   = errors.New("the server refused the handshake: it has no leader, lags behind this session, is full or expects TLS")
+	errUndecided = fmt.Errorf("the server could not tell what came of it (outcome unknown, as after %w)", zk.ErrConnectionLoss)
 	errRelative  = fmt.Errorf("%w: a path must start with /", zk.ErrBadArguments)
 )
 

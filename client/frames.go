@@ -76,27 +76,30 @@ func (c *Client) keepCredential(scheme string, secret []byte) {
 func (c *Client) receive(l *link, frame []byte) error {
 	xid, ok := wire.ReplyXid(frame)
 	if !ok {
-		return errors.New("the server sent a frame without a header")
+		return c.reject(l, zk.FrameMalformed, frame, errors.New("the server sent a frame without a header"))
 	}
 	if xid == wire.XidEvent {
-		return c.receiveEvent(frame)
+		return c.receiveEvent(l, frame)
 	}
 	queue := l.queueFor(xid)
 	call := queue.head
 	if call == nil || call.xid != xid {
-		c.tapOutOfTurn(call, xid, frame)
-		return fmt.Errorf("the server answered request %d out of turn", xid)
+		return c.receiveOutOfTurn(l, call, xid, frame)
+	}
+	if err := c.decode(l, call, frame); err != nil {
+		return err
 	}
 	request, reply := &call.request, &call.reply
-	if err := wire.DecodeReply(frame, request.Op, reply); err != nil {
-		return fmt.Errorf("reply to %v: %w", request.Op, err)
-	}
-	if reply.Err == zk.OK && len(reply.Results) != len(request.Ops) {
-		return fmt.Errorf("the server answered %d steps with %d results", len(request.Ops), len(reply.Results))
-	}
 	queue.pop()
 	if c.opts.Tap != nil {
 		c.opts.Tap.Replied(call.tapID, reply)
+	}
+	if reply.Undecided() {
+		call.finish(errUndecided)
+		if request.Op == zk.OpAuth || request.Watches != nil {
+			return errUndecided // only a new connection sends these again
+		}
+		return nil
 	}
 	c.chroot.incoming(request.Op, reply)
 	c.learn(call)
@@ -104,14 +107,33 @@ func (c *Client) receive(l *link, frame []byte) error {
 	return nil
 }
 
-// tapOutOfTurn shows the tap a reply that overtook an earlier one. The caller is never given it.
-func (c *Client) tapOutOfTurn(call *Call, xid int32, frame []byte) {
+func (c *Client) decode(l *link, call *Call, frame []byte) error {
+	request, reply := &call.request, &call.reply
+	err := wire.DecodeReply(frame, request.Op, reply)
+	if err == nil && reply.Err == zk.OK && len(reply.Results) != len(request.Ops) {
+		err = fmt.Errorf("the server answered %d steps with %d results", len(request.Ops), len(reply.Results))
+	}
+	if err != nil {
+		return c.reject(l, zk.FrameMalformed, frame, fmt.Errorf("reply to %v: %w", request.Op, err))
+	}
+	return nil
+}
+
+// receiveOutOfTurn shows the tap a reply that overtook an earlier one. The caller is never given it.
+func (c *Client) receiveOutOfTurn(l *link, call *Call, xid int32, frame []byte) error {
 	for call != nil && call.xid != xid {
 		call = call.next
 	}
-	if call != nil && c.opts.Tap != nil && wire.DecodeReply(frame, call.request.Op, &call.reply) == nil {
+	if call == nil {
+		return c.reject(l, zk.FrameUnasked, frame, fmt.Errorf("the server answered request %d, which was not waiting for an answer", xid))
+	}
+	if err := c.decode(l, call, frame); err != nil {
+		return err
+	}
+	if c.opts.Tap != nil {
 		c.opts.Tap.Replied(call.tapID, &call.reply)
 	}
+	return fmt.Errorf("the server answered request %d out of turn", xid)
 }
 
 // learn updates the session from a reply.
@@ -138,10 +160,10 @@ func (c *Client) learn(call *Call) {
 	}
 }
 
-func (c *Client) receiveEvent(frame []byte) error {
+func (c *Client) receiveEvent(l *link, frame []byte) error {
 	event, err := wire.DecodeEvent(frame)
 	if err != nil {
-		return fmt.Errorf("watch event: %w", err)
+		return c.reject(l, zk.FrameMalformed, frame, fmt.Errorf("watch event: %w", err))
 	}
 	if c.opts.Tap != nil {
 		c.opts.Tap.Notified(event)

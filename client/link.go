@@ -19,6 +19,8 @@ const (
 
 // link is one connection that carries the session. Client.mu guards all but socket and stream.
 type link struct {
+	// server indexes Options.Addresses.
+	server int
 	// stream is socket, or TLS over it. Only socket is closed, because closing TLS can block.
 	socket, stream io.ReadWriteCloser
 	// outbox is the frames not yet written, and hasFrames wakes the writer.
@@ -125,7 +127,7 @@ func (c *Client) readFrames(l *link, reader *bufio.Reader) error {
 	for {
 		frame, err := wire.ReadFrame(reader, c.opts.MaxReply)
 		if err != nil {
-			return err
+			return c.rejectLength(l, reader, err)
 		}
 		c.mu.Lock()
 		if err = l.failure; err == nil {

@@ -1,8 +1,10 @@
 package client_test
 
 import (
+	"cmp"
 	"context"
 	"fmt"
+	"slices"
 	"testing"
 	"time"
 
@@ -149,7 +151,10 @@ func TestAWatcherMayUseTheClientAndDelaysOnlyLaterEvents(t *testing.T) {
 }
 
 func TestAServerThatTalksNonsenseIsLeft(t *testing.T) {
+	kinds := map[string]zk.RejectionKind{"out of turn": zk.FrameUnasked, "unasked ping": zk.FrameUnasked, "too large": zk.FrameTooLarge}
 	for name, nonsense := range map[string]func(xid int32) []byte{
+		"short event":     func(int32) []byte { return []byte{0, 0, 0, 4, 0xff, 0xff, 0xff, 0xff} },
+		"too large":       func(int32) []byte { return []byte{0x10, 0, 0, 0} },
 		"out of turn":     func(xid int32) []byte { return wire.AppendReply(nil, xid+1, &zk.Reply{Op: zk.OpMulti}) },
 		"unasked ping":    func(int32) []byte { return wire.AppendReply(nil, wire.XidPing, &zk.Reply{Op: zk.OpPing}) },
 		"no body":         func(xid int32) []byte { return wire.AppendReply(nil, xid, &zk.Reply{Op: zk.OpDelete}) },
@@ -159,7 +164,8 @@ func TestAServerThatTalksNonsenseIsLeft(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			play(t, func(s *stage) {
-				c, p := s.connect(client.Options{})
+				tap := &rejections{}
+				c, p := s.connect(client.Options{Tap: tap})
 				call := c.Send(zk.Request{Op: zk.OpMulti, Ops: []zk.Request{client.CheckRequest("/", 0)}}, nil)
 				xid, _ := p.receive()
 				p.send(nonsense(xid))
@@ -167,9 +173,52 @@ func TestAServerThatTalksNonsenseIsLeft(t *testing.T) {
 				require.Zero(t, s.Now())
 				s.answer().grant(stageSession+1, stageTimeout)
 				require.Equal(t, stageSession, s.accept().hello.Session, "nor is another session taken for its own")
+				require.Equal(t, []zk.RejectionKind{cmp.Or(kinds[name], zk.FrameMalformed), zk.SessionReplaced}, tap.kinds)
 			})
 		})
 	}
+}
+
+// rejections is a tap that keeps only what the client rejects.
+type rejections struct{ kinds []zk.RejectionKind }
+
+func (*rejections) Connected(client.Handshake)            {}
+func (*rejections) Disconnected()                         {}
+func (*rejections) Sent(*zk.Request) int                  { return 0 }
+func (*rejections) Replied(int, *zk.Reply)                {}
+func (*rejections) Notified(zk.Event)                     {}
+func (r *rejections) Rejected(rejection client.Rejection) { r.kinds = append(r.kinds, rejection.Kind) }
+
+func TestAHandshakeThatMakesNoSenseIsShownToTheTap(t *testing.T) {
+	play(t, func(s *stage) {
+		s.Go(func() {
+			s.answer().send([]byte("HTTP/1.1 400 Bad Request"))
+			s.answer().send([]byte{0, 0, 0, 1, 0})
+			s.answer().grant(0, stageTimeout)
+			s.answer().send(wire.AppendConnectReply(nil, wire.ConnectReply{Session: 1, TimeoutMillis: 1, HasReadOnly: true, ReadOnly: true}))
+			s.answer().grant(0, 0)
+			s.answer().Close() // a refusal, which any server may give
+			s.accept()
+		})
+		tap := &rejections{}
+		_, err := client.Connect(s.ctx, client.Options{Addresses: []string{"a"}, Scheduler: s.Virtual, Tap: tap})
+		require.NoError(t, err)
+		require.Equal(t, append(slices.Repeat([]zk.RejectionKind{zk.FrameMalformed}, 4), zk.SessionWithheld), tap.kinds)
+	})
+}
+
+func TestAServerThatCannotTellLeavesTheOutcomeOpen(t *testing.T) {
+	play(t, func(s *stage) {
+		c, p := s.connect(client.Options{})
+		for _, code := range []zk.Code{zk.ErrConnectionLoss, zk.ErrOperationTimeout} {
+			call := c.Send(client.DeleteRequest("/a", 0), nil)
+			xid, _ := p.receive()
+			p.send(wire.AppendReply(nil, xid, &zk.Reply{Op: zk.OpDelete, Err: code}))
+			reply, err := call.Wait(s.ctx)
+			require.Nil(t, reply)
+			require.ErrorIs(t, err, zk.ErrConnectionLoss)
+		}
+	})
 }
 
 func TestCloseGivesUpAfterTheSessionTimeout(t *testing.T) {

@@ -39,6 +39,8 @@ func (r *Reader) record(l *line) (Record, error) {
 		return Record{Type: RoleRecord, At: l.At, Role: l.Role}, required(l.Role, l.Type)
 	case lineIncident:
 		return Record{Type: IncidentRecord, At: l.At, Incident: l.Incident}, required(l.Incident, l.Type)
+	case lineRejected:
+		return Record{Type: RejectionRecord, At: l.At, Rejection: l.Rejected}, required(l.Rejected, l.Type)
 	case lineFaultEnd:
 		if err := cmp.Or(known("fault", l.ID, len(r.faults)), required(l.Fault, lineFault)); err != nil {
 			return Record{}, err

@@ -10,7 +10,7 @@ import (
 // String describes the request and what came of it, on one line.
 func (op *Op) String() string {
 	request := describeRequest(&op.Request)
-	if op.Outcome == Unknown {
+	if !op.Answered() {
 		return request + " → no reply"
 	}
 	text := request + " → " + describeReply(&op.Request, &op.Reply)

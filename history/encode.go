@@ -112,6 +112,8 @@ func (e *encoder) record(r Record) {
 		e.write(line{Type: lineRole, At: r.At, Role: r.Role})
 	case IncidentRecord:
 		e.write(line{Type: lineIncident, At: r.At, Incident: r.Incident})
+	case RejectionRecord:
+		e.write(line{Type: lineRejected, At: r.At, Rejected: r.Rejection})
 	case HealedRecord:
 		e.write(line{Type: lineHealed, At: r.At})
 	case EndRecord:
@@ -131,7 +133,7 @@ func entries(h *History) []entry {
 	for i := range h.Ops {
 		op := &h.Ops[i]
 		all = append(all, entry{op.Call, 1, i, SendRecord, i})
-		if op.Outcome != Unknown {
+		if op.Answered() {
 			all = append(all, entry{max(op.Call, op.Return), 2, op.Seq, ReplyRecord, i})
 		}
 	}
@@ -147,6 +149,7 @@ func entries(h *History) []entry {
 	all = appendInOrder(all, NoteRecord, h.Notes, func(n Note) time.Duration { return n.At })
 	all = appendInOrder(all, RoleRecord, h.Roles, func(r RoleChange) time.Duration { return r.At })
 	all = appendInOrder(all, IncidentRecord, h.Incidents, func(i Incident) time.Duration { return i.At })
+	all = appendInOrder(all, RejectionRecord, h.Rejections, func(r Rejection) time.Duration { return r.At })
 	if h.Healed != 0 {
 		all = append(all, entry{h.Healed, 7, 0, HealedRecord, 0})
 	}

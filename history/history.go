@@ -18,9 +18,11 @@ type History struct {
 	Conns  []Conn
 	Ops    []Op
 	Events []Event
-	Notes  []Note
-	Faults []Fault
-	Roles  []RoleChange
+	// Rejections are the frames that clients could not accept.
+	Rejections []Rejection
+	Notes      []Note
+	Faults     []Fault
+	Roles      []RoleChange
 	// Incidents are what the harness saw happen to the servers, not to clients.
 	Incidents []Incident
 	// Healed is when the last fault had ended and every node served again. Zero if that never came.
@@ -42,6 +44,8 @@ type Header struct {
 	// Claims are the promises, beyond those of every server, that this run holds the server to.
 	Claims    []string   `json:"claims,omitempty"`
 	Workloads []Workload `json:"workloads"`
+	// Departures are the ways in which the server's profile declares that it differs from ZooKeeper.
+	Departures []string `json:"departures,omitempty"`
 }
 
 // The claims that a server or a scenario can add.
@@ -52,12 +56,22 @@ const (
 	EventsCarryZxid  = "event-zxids"         // an event names its change's zxid
 	OrderedACLs      = "ordered-acls"        // a setACL binds the very next write, and not only those after the leader has applied it
 	ExactReaping     = "exact-reaping"       // reaping a container or a TTL node spares a node that has just replaced it
+	ExactZxids       = "exact-zxids"         // every reply names a zxid, and every write takes its own, even if it changes nothing; the tree starts as Apache's does
 	SkipsACLs        = "skips-acls"          // skipACL is set, so nothing is refused for want of permission
 	SharedTree       = "shared-tree"         // unrecorded clients write outside the workloads' roots, so only those are judged
 )
 
 // Claimed reports whether the run holds the server to a claim.
 func (h *Header) Claimed(claim string) bool { return slices.Contains(h.Claims, claim) }
+
+// The departures that a server's profile can declare. What they cover is counted as not judged.
+const (
+	NoResume    = "no-resume"    // a resume is answered with a new session, or as if the session had expired
+	OtherErrors = "other-errors" // a request may be refused with a code that ZooKeeper would not give it
+)
+
+// Departs reports whether the server's profile declares a departure.
+func (h *Header) Departs(departure string) bool { return slices.Contains(h.Departures, departure) }
 
 // Workload is one workload of the run. It touches only the tree under Root.
 type Workload struct {
@@ -105,7 +119,7 @@ type Outcome uint8
 
 // The outcomes. Only a reply from a server decides an operation.
 const (
-	Unknown Outcome = iota
+	Unknown Outcome = iota // no reply came, or one that leaves the outcome open
 	OK
 	Failed // refused; for a multi, any step refused
 )
@@ -121,6 +135,9 @@ type Op struct {
 	Request zk.Request
 	Reply   zk.Reply
 }
+
+// Answered reports whether a reply came. The Outcome is Unknown even so if the server itself could not tell.
+func (op *Op) Answered() bool { return op.Outcome != Unknown || op.Seq != 0 }
 
 // Event is a watch event as it arrived on the wire.
 type Event struct {

@@ -55,6 +55,7 @@ func sample(t testing.TB) (*History, string) {
 	r.Note(Note{Kind: "held", Values: []string{"v"}})
 	r.Role(RoleChange{Node: 1, Role: "leader", Epoch: 2})
 	r.Incident(Incident{Rule: ServerDied, Message: "oh"})
+	r.Rejected(Rejection{Node: 2, Session: -5, Kind: zk.FrameMalformed, Detail: "short", Frame: []byte{0xff}})
 	r.Healed()
 	require.NoError(t, r.Close(true))
 	return r.History(), file.String()
@@ -131,7 +132,7 @@ func TestDamageIsAnErrorThatNamesTheLine(t *testing.T) {
 		"line 1: the history is empty":                       " \n",
 		"line 1: not a history record":                       "hello",
 		"line 1: a history must start with its header":       without(0),
-		"line 1: the history has format 2":                   edit(`"format":1`, `"format":2,"novel":true`),
+		"line 1: the history has format 3":                   edit(`"format":2`, `"format":3,"novel":true`),
 		"line 2: the header has no workload 3":               edit(`"workload":0`, `"workload":3`),
 		"line 3: no earlier line has connection 0":           without(1),
 		"line 4: no earlier line has request 0":              without(3),
@@ -196,4 +197,27 @@ func TestCloseReportsAFileThatCouldNotBeWritten(t *testing.T) {
 	require.NoError(t, errors.Join(err, file.Close()))
 	r := NewRecorder(RecorderOptions{Now: func() time.Duration { return 1 }, File: file})
 	assert.ErrorIs(t, r.Close(true), os.ErrClosed)
+}
+
+func TestAServerMayLeaveAnOutcomeOpen(t *testing.T) {
+	r := newTestRecorder(new(bytes.Buffer))
+	conn := r.Connected(Conn{})
+	for _, reply := range []zk.Reply{
+		{Op: zk.OpDelete, Err: zk.ErrConnectionLoss},
+		{Op: zk.OpDelete, Err: zk.ErrOperationTimeout},
+		{Op: zk.OpMulti, Results: []zk.Reply{{Op: zk.OpError, Err: zk.ErrOperationTimeout}}},
+	} {
+		r.Replied(r.Sent(conn, &zk.Request{Op: reply.Op}), &reply)
+	}
+	require.NoError(t, r.Close(true))
+	var file bytes.Buffer
+	require.NoError(t, Write(&file, r.History()))
+	// The first format had no name for this code.
+	read, err := Read(strings.NewReader(strings.Replace(file.String(), "OperationTimeout", "error -7", 1)))
+	require.NoError(t, err)
+	require.Equal(t, r.History(), read)
+	for _, op := range read.Ops {
+		assert.Equal(t, Unknown, op.Outcome)
+		assert.True(t, op.Answered())
+	}
 }

@@ -10,7 +10,7 @@ import (
 )
 
 // Format is the number of the file format that this package writes, and the newest that it reads.
-const Format = 1
+const Format = 2
 
 // line is one line of a history file. Its Type says which of the other fields it has.
 type line struct {
@@ -23,6 +23,7 @@ type line struct {
 	State    *zk.State   `json:"state,omitempty"` // of an event, unless it is SyncConnected
 	Header   *Header     `json:"header,omitempty"`
 	Connect  *Conn       `json:"connect,omitempty"`
+	Rejected *Rejection  `json:"rejected,omitempty"`
 	Note     *Note       `json:"note,omitempty"`
 	Fault    *Fault      `json:"fault,omitempty"`
 	Role     *RoleChange `json:"role,omitempty"`
@@ -38,6 +39,7 @@ const (
 	lineSend       = "send"
 	lineReply      = "reply"
 	lineEvent      = "event"
+	lineRejected   = "rejected"
 	lineNote       = "note"
 	lineFault      = "fault"
 	lineFaultEnd   = "fault-end"

@@ -22,6 +22,7 @@ const (
 	IncidentRecord                         // Incident
 	HealedRecord                           //
 	EndRecord                              // Complete and CutAt. It is the last, even of a file that is cut short
+	RejectionRecord                        // Rejection
 )
 
 // Record is one thing that happened in a run. A history is its header, and then records in order of time.
@@ -32,14 +33,15 @@ type Record struct {
 	Type RecordType
 	At   time.Duration
 	// ID is the index that the Op, Event or Fault has in a History.
-	ID       int
-	Conn     *Conn
-	Op       *Op
-	Event    *Event
-	Note     *Note
-	Fault    *Fault
-	Role     *RoleChange
-	Incident *Incident
+	ID        int
+	Conn      *Conn
+	Op        *Op
+	Event     *Event
+	Note      *Note
+	Fault     *Fault
+	Role      *RoleChange
+	Incident  *Incident
+	Rejection *Rejection
 	// Complete and CutAt are as in History.
 	Complete bool
 	CutAt    int
@@ -73,6 +75,8 @@ func (h *History) Append(r Record) {
 		h.Roles = append(h.Roles, *r.Role)
 	case IncidentRecord:
 		h.Incidents = append(h.Incidents, *r.Incident)
+	case RejectionRecord:
+		h.Rejections = append(h.Rejections, *r.Rejection)
 	case HealedRecord:
 		h.Healed = r.At
 	case EndRecord:
@@ -114,6 +118,8 @@ func (h *History) Records() iter.Seq[Record] {
 				r.Role = &h.Roles[i]
 			case IncidentRecord:
 				r.Incident = &h.Incidents[i]
+			case RejectionRecord:
+				r.Rejection = &h.Rejections[i]
 			}
 			if !yield(r) {
 				return

@@ -154,7 +154,7 @@ func (r *Recorder) Replied(op int, reply *zk.Reply) {
 	at := r.lock()
 	defer r.unlock(at)
 	switch {
-	case reply.Op == zk.OpPing:
+	case reply.Op == zk.OpPing, reply.Undecided():
 	case outcome(reply) == OK:
 		r.ok++
 	default:

@@ -62,6 +62,9 @@ func (t *tracker) endFault(at time.Duration, id int, tookEffect bool, evidence s
 }
 
 func outcome(r *zk.Reply) Outcome {
+	if r.Undecided() {
+		return Unknown
+	}
 	if r.Err != zk.OK {
 		return Failed
 	}

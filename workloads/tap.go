@@ -78,6 +78,15 @@ func (t *tap) Replied(op int, r *zk.Reply) {
 
 func (t *tap) Notified(e zk.Event) { t.recorder.Event(t.conn, e) }
 
+func (t *tap) Rejected(r client.Rejection) {
+	t.recorder.Rejected(history.Rejection{
+		Client: t.worker.id, Node: t.firstNode + r.Server, Session: r.Session, Kind: r.Kind, Detail: r.Err.Error(), Frame: r.Frame,
+	})
+	if c := t.client.Load(); c != nil && r.Kind == zk.SessionReplaced {
+		t.worker.gate.AfterFunc(0, func() { c.Detach() }) // the worker goes on with a new session
+	}
+}
+
 func (t *tap) setLingering(lingers bool) {
 	r := t.worker.running
 	r.mu.Lock()

@@ -5,14 +5,16 @@ import "strconv"
 // Code is a reply's error code. Every code but OK serves as an error for errors.Is.
 type Code int32
 
-// The codes that a server sends, and ErrConnectionLoss, which a client makes
-// when it cannot know whether a request took effect.
+// The codes that a server sends. A client makes ErrConnectionLoss when it cannot know whether a
+// request took effect. Some servers send that, or ErrOperationTimeout, when they cannot either.
 const (
 	OK                          Code = 0
+	ErrSystem                   Code = -1
 	ErrRuntimeInconsistency     Code = -2
 	ErrConnectionLoss           Code = -4
 	ErrMarshalling              Code = -5
 	ErrUnimplemented            Code = -6
+	ErrOperationTimeout         Code = -7
 	ErrBadArguments             Code = -8
 	ErrNoNode                   Code = -101
 	ErrNoAuth                   Code = -102
@@ -41,6 +43,7 @@ var codeNames = map[Code]string{
 	ErrSessionMoved: "SessionMoved", ErrNotReadOnly: "NotReadOnly", ErrNoWatcher: "NoWatcher",
 	ErrReconfigDisabled: "ReconfigDisabled", ErrSessionClosedRequireAuth: "SessionClosedRequireAuth",
 	ErrQuotaExceeded: "QuotaExceeded", ErrThrottled: "Throttled",
+	ErrSystem: "SystemError", ErrOperationTimeout: "OperationTimeout",
 }
 
 // Error returns the name that ZooKeeper gives the code, such as NoNode.

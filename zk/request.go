@@ -123,3 +123,13 @@ type Reply struct {
 	Identities []Identity `json:"identities,omitempty"` // whoAmI
 	Results    []Reply    `json:"results,omitempty"`    // multi, multiRead
 }
+
+// Undecided reports whether a server has answered that it cannot tell whether the request took effect.
+func (r *Reply) Undecided() bool {
+	for i := 0; r.Op == OpMulti && i < len(r.Results); i++ {
+		if r.Results[i].Undecided() {
+			return true
+		}
+	}
+	return r.Err == ErrConnectionLoss || r.Err == ErrOperationTimeout
+}
