@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"fmt"
 	"io"
-	"slices"
 	"strings"
 
+	"github.com/dustin/go-humanize/english"
 	"github.com/spf13/cobra"
 
 	"github.com/zabotage/zabotage/cluster/docker"
@@ -34,19 +34,15 @@ engine. It spares runs in progress, and all that zabotage did not make.`,
 }
 
 func printCleaned(w io.Writer, cleaned docker.Cleaned) {
-	counted := func(n int, noun string) []string {
-		switch n {
-		case 0:
-			return nil
-		case 1:
-			return []string{"1 " + noun}
+	var removed []string
+	nouns := []string{"container", "network", "volume", "image"}
+	for i, count := range []int{cleaned.Containers, cleaned.Networks, cleaned.Volumes, cleaned.Images} {
+		if count > 0 {
+			removed = append(removed, english.Plural(count, nouns[i], ""))
 		}
-		return []string{fmt.Sprintf("%d %ss", n, noun)}
 	}
-	removed := slices.Concat(counted(cleaned.Containers, "container"), counted(cleaned.Networks, "network"),
-		counted(cleaned.Volumes, "volume"), counted(cleaned.Images, "image"))
 	fmt.Fprintf(w, "Removed %s.\n", cmp.Or(strings.Join(removed, ", "), "nothing"))
-	for _, spared := range counted(cleaned.InProgress, "run") {
-		fmt.Fprintf(w, "Spared %s in progress.\n", spared)
+	if cleaned.InProgress > 0 {
+		fmt.Fprintf(w, "Spared %s in progress.\n", english.Plural(cleaned.InProgress, "run", ""))
 	}
 }

@@ -3,6 +3,7 @@ package command
 import (
 	"fmt"
 	"io"
+	"reflect"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -20,7 +21,7 @@ func newListCommand() *cobra.Command {
 	listers := []func(io.Writer){listScenarios, listWorkloads, listFaults, listRules}
 	return &cobra.Command{
 		Use:       "list [scenarios|workloads|faults|rules]",
-		Short:     "Describe the built-in scenarios, workloads, faults and rules",
+		Short:     "Describe the built-in scenarios, and the workloads, faults and rules",
 		Example:   "  zabotage list\n  zabotage list faults",
 		ValidArgs: topics,
 		Args:      cobra.OnlyValidArgs,
@@ -50,6 +51,11 @@ func listScenarios(w io.Writer) {
 func listWorkloads(w io.Writer) {
 	for _, kind := range workloads.Kinds() {
 		fmt.Fprintf(w, "  %s\t%s\n", kind.Name, kind.Description)
+		if kind.Params != nil {
+			for field, value := range reflect.ValueOf(kind.Params).Fields() {
+				fmt.Fprintf(w, "\t  params.%s: %s (default %v)\n", field.Tag.Get("yaml"), field.Tag.Get("doc"), value)
+			}
+		}
 	}
 }
 

@@ -11,7 +11,6 @@ import (
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/runner/internal/input"
@@ -68,7 +67,11 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*result.Ru
 	}
 	const randomSeeds = 1_000_000 // few enough to type
 	drawn := s.Drawn(*cmp.Or(opts.Seed, s.Seed, new(rand.Uint64N(randomSeeds))))
-	opts.Notes = slices.Concat(opts.Notes, ignoredSettings(drawn, opts.Server))
+	ignored, err := opts.Suits(drawn)
+	if err != nil {
+		return nil, err
+	}
+	opts.Notes = slices.Concat(opts.Notes, ignored)
 	for _, note := range opts.Notes {
 		opts.Status.Step("%s", note)
 	}
@@ -79,15 +82,3 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*result.Ru
 // Judge gives a history the verdict that its run did: by the built-in checks,
 // those of its workloads, and what the run noted about itself.
 func Judge(h *history.History) checker.Report { return trial.Judge(h) }
-
-// ignoredSettings keeps a run from seeming to test a setting that zabd does not have.
-func ignoredSettings(s *scenario.Scenario, server string) (notes []string) {
-	if server != trial.OwnServer {
-		return nil
-	}
-	_, warnings, _ := zoocfg.Tuning(s.Config)
-	for _, warning := range warnings {
-		notes = append(notes, "zabd: "+warning)
-	}
-	return notes
-}

@@ -9,7 +9,6 @@ import (
 	"unicode"
 
 	"github.com/zabotage/zabotage/internal/suggest"
-	"github.com/zabotage/zabotage/internal/zoocfg"
 )
 
 // setAside are the settings that a run cannot take as they are, and what it does instead.
@@ -59,22 +58,29 @@ func unjudgeable(key, value string) string {
 	return ""
 }
 
-// commonSettings are those whose misspelling is caught. Any other key is passed on, as servers know many more.
-var commonSettings = []string{
-	"tickTime", "initLimit", "syncLimit", "minSessionTimeout", "maxSessionTimeout", "forceSync", "snapCount", "snapSizeLimitInKb",
-	"preAllocSize", "commitLogCount", "globalOutstandingLimit", "autopurge.snapRetainCount", "autopurge.purgeInterval", "jute.maxbuffer",
-	"standaloneEnabled", "syncEnabled", "extendedTypesEnabled", "testingonly.initialZxid", "cnxTimeout",
+// numberSettings are whole numbers to every server. What else a server requires of them is for it to say.
+var numberSettings = []string{
+	"tickTime", "initLimit", "syncLimit", "minSessionTimeout", "maxSessionTimeout", "snapCount", "snapSizeLimitInKb", "preAllocSize",
+	"commitLogCount", "globalOutstandingLimit", "autopurge.snapRetainCount", "jute.maxbuffer", "testingonly.initialZxid", "cnxTimeout",
 	"zabd.commitLogBytes", "zabd.chunkBytes", "zabd.segmentBytes",
 }
 
-var validSetting = regexp.MustCompile(`^[\w.-]+$`)
+// commonSettings are those whose misspelling is caught. Any other key is passed on, as servers know many more.
+var commonSettings = append([]string{"forceSync", "autopurge.purgeInterval", "standaloneEnabled", "syncEnabled", "extendedTypesEnabled"}, numberSettings...)
+
+var (
+	validSetting  = regexp.MustCompile(`^[\w.-]+$`)
+	wholeNumber   = regexp.MustCompile(`^[-+]?(\d+|0[xX][[:xdigit:]]+)$`)
+	inlineComment = regexp.MustCompile(`\s#`)
+)
 
 func checkConfig(config map[string]string, p *problems) {
-	before := len(*p)
 	for _, key := range slices.Sorted(maps.Keys(config)) {
 		value, path := config[key], at("config", key)
 		meant := suggest.Closest(strings.TrimPrefix(key, "zookeeper."), commonSettings)
 		switch {
+		case inlineComment.MatchString(value):
+			p.add(path, "%.60s: a comment must be on a line of its own, or a server takes it as part of the value", key)
 		case !validSetting.MatchString(key) || strings.ContainsFunc(value, unicode.IsControl):
 			p.add(path, "%.60q is not a zoo.cfg key with a value on one line", key)
 		case unjudgeable(key, value) != "":
@@ -89,12 +95,6 @@ func checkConfig(config map[string]string, p *problems) {
 			checkLimit(key, value, p)
 		}
 	}
-	if len(*p) > before {
-		return
-	}
-	if _, _, err := zoocfg.Tuning(merged(defaultConfig, config)); err != nil {
-		p.add(at("config", keyNamedIn(err.Error(), config)), "%v", err)
-	}
 }
 
 // timingLimits bound the settings that a run's own lengths are counted in.
@@ -105,14 +105,7 @@ func checkLimit(key, value string, p *problems) {
 	if n, err := strconv.Atoi(value); limited && (err != nil || n < 1 || n > limit) {
 		unit := map[bool]string{true: "milliseconds", false: "ticks"}[key == "tickTime"]
 		p.add(at("config", key), "%s must be a whole number of %s from 1 to %d, not %.60q", key, unit, limit, value)
+	} else if slices.Contains(numberSettings, key) && !wholeNumber.MatchString(value) {
+		p.add(at("config", key), "%s must be a whole number, not %.60q", key, value)
 	}
-}
-
-func keyNamedIn(message string, config map[string]string) string {
-	for _, key := range slices.Sorted(maps.Keys(config)) {
-		if strings.Contains(message, key) {
-			return key
-		}
-	}
-	return ""
 }

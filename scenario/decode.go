@@ -1,6 +1,7 @@
 package scenario
 
 import (
+	"cmp"
 	"fmt"
 	"reflect"
 	"slices"
@@ -116,6 +117,10 @@ func (d *decoder) decodeSpecial(n *yaml.Node, into any, path []string) bool {
 		*into = d.decodeTarget(n, path)
 	case *map[string]string:
 		*into = d.decodeConfig(n, path)
+	case *Workload:
+		d.decodeWorkload(n, into, path)
+	case *any:
+		*into = n
 	case *nemesis.Trigger:
 		if n.Kind != yaml.ScalarNode {
 			return false
@@ -152,7 +157,7 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, path []string) {
 		number, err := strconv.ParseInt(text, 10, v.Type().Bits())
 		if v.SetInt(number); err != nil {
 			d.wrongType(n, path, "a whole number")
-		} else if number == 0 && slices.Contains(neverZero, nameOf(path)) {
+		} else if number == 0 && refusesZero(path) {
 			d.reportZero(n, path)
 		}
 	}
@@ -160,6 +165,10 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, path []string) {
 
 // neverZero are the keys whose zero would be mistaken for their absence, and bring in a default.
 var neverZero = []string{"clients", "rate", "ops", "percent", "count", "at", "for", "every", "delay", "offset", "within", "after", "wait"}
+
+func refusesZero(path []string) bool {
+	return slices.Contains(neverZero, nameOf(path)) && !slices.Contains(path, "params")
+}
 
 func (d *decoder) reportZero(n *yaml.Node, path []string) {
 	d.report(n, "%s cannot be 0: give it more, or leave it out", nameOf(path))
@@ -174,9 +183,9 @@ func (d *decoder) decodeRange(n *yaml.Node, path []string) nemesis.Range {
 	switch {
 	case err != nil:
 		d.report(n, "%s: %v", nameOf(path), err)
-	case r.IsZero() && nameOf(path) == "at":
+	case r.IsZero() && nameOf(path) == "at" && refusesZero(path):
 		return nemesis.Exactly(time.Nanosecond) // a step without a time would be an ordered one
-	case r.IsZero() && path[0] != "sim" && slices.Contains(neverZero, nameOf(path)):
+	case r.IsZero() && path[0] != "sim" && refusesZero(path):
 		d.reportZero(n, path)
 	}
 	return r
@@ -219,12 +228,12 @@ func (d *decoder) decodeConfig(n *yaml.Node, path []string) map[string]string {
 }
 
 func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path []string) {
+	keys, fields := fieldsOf(v.Type())
 	if n.Kind != yaml.MappingNode {
-		example := map[bool]string{true: "nodes: 5", false: "{kind: NAME}"}[len(path) == 0]
-		d.wrongType(n, path, "keys and values, such as "+example)
+		example := map[string]string{"a scenario": "nodes: 5", "params": "{NAME: VALUE}"}[nameOf(path)]
+		d.wrongType(n, path, "keys and values, such as "+cmp.Or(example, "{kind: NAME}"))
 		return
 	}
-	keys, fields := fieldsOf(v.Type())
 	read := func(e entry) {
 		key := e.key.Value
 		switch field, known := fields[key]; {

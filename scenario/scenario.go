@@ -39,6 +39,8 @@ type Workload struct {
 	Clients int    `yaml:"clients,omitempty" doc:"How many clients."`
 	Rate    int    `yaml:"rate,omitempty" doc:"Operations a second for each client; -1 is as fast as it can."`
 	Ops     int    `yaml:"ops,omitempty" doc:"Each client stops after this many operations."`
+	// Params is nil, or of the type of the kind's own.
+	Params any `yaml:"params,omitempty" doc:"The kind's own parameters, if it has any."`
 }
 
 // defaultConfig is short on time, so that a run of seconds sees many elections.

@@ -10,6 +10,7 @@ import (
 	"github.com/invopop/jsonschema"
 
 	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/workloads"
 )
 
 // Schema returns the JSON Schema of scenario files. It serves editors; Parse checks much that it cannot.
@@ -32,6 +33,12 @@ func Schema() []byte {
 
 	workload := schema.Properties.Value("workloads").Items
 	workload.Required, workload.Properties.Value("kind").Enum = []string{"kind"}, enum(workloadKinds())
+	for _, kind := range workloads.Kinds() {
+		if kind.Params != nil {
+			params := workload.Properties.Value("params")
+			params.AnyOf = append(params.AnyOf, reflector.Reflect(kind.Params))
+		}
+	}
 	schema.Properties.Value("faults").Items.Required = []string{"kind"}
 	for _, list := range []string{"faults", "script"} {
 		describeFault(schema.Properties.Value(list).Items)

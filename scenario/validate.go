@@ -111,6 +111,8 @@ func (s *Scenario) checkWorkloads(p *problems) {
 			p.add(path("kind"), "a workload needs a kind%s", suggest.Hint("", kinds))
 		case !slices.Contains(kinds, w.Kind):
 			p.add(path("kind"), "unknown workload %q%s", w.Kind, suggest.Hint(w.Kind, kinds))
+		case w.checkParams() != nil:
+			p.add(path("params"), "%v", w.checkParams())
 		}
 		if w.Clients < 0 || w.Clients > maxClients {
 			p.add(path("clients"), "clients must be from 1 to %d, not %d", maxClients, w.Clients)

@@ -84,3 +84,11 @@ func TestAZooCfgThatCannotBeJudgedIsRefused(t *testing.T) {
 	_, err := readZooCfg(t, "nodes: 5\n")
 	assert.ErrorContains(t, err, "does not look like a zoo.cfg")
 }
+
+func TestACommentAfterAValueGetsItsHint(t *testing.T) {
+	for _, line := range []string{"tickTime=2000 # two seconds", "forceSync=yes\t# safe", "other=1 # any"} {
+		_, err := readZooCfg(t, "dataDir=/data\n"+line)
+		assert.ErrorContains(t, err, "zoo.cfg:2: ")
+		assert.ErrorContains(t, err, "a comment must be on a line of its own")
+	}
+}

@@ -8,6 +8,7 @@ package workloads
 import (
 	"context"
 	"fmt"
+	"reflect"
 	"regexp"
 	"slices"
 	"strconv"
@@ -29,6 +30,8 @@ type Spec struct {
 	Rate int
 	// Ops, if not zero, stops each client after about that many requests.
 	Ops int
+	// Params, if set, takes the place of the kind's, and must be of the same type.
+	Params any
 }
 
 // Unthrottled is the Rate of clients that never pause.
@@ -40,6 +43,10 @@ type Kind struct {
 	Name, Description string
 	// Clients and Rate are the defaults for a Spec.
 	Clients, Rate int
+	// Params, if set, is a struct of defaults that a scenario can change under "params". Each field has a
+	// tag such as `yaml:"step" doc:"What it does."`, and is a string, bool, int, time.Duration or a
+	// list of one of those. If the struct has a method Validate() error, scenarios must pass it.
+	Params any
 	// ServerReaders adds one client pinned to each server. Worker.Reader tells them from the others.
 	ServerReaders bool
 	// Guarded says that the workload sets ACLs. Each must include AuditorACL.
@@ -73,6 +80,8 @@ type Setup struct {
 	// Root is the node, already created, under which the workload must stay.
 	Root    string
 	Clients int
+	// Params is the kind's, with what the scenario changed.
+	Params any
 	// Tick is the servers' tickTime. Waits should scale with it.
 	Tick time.Duration
 	// Claims and Lacks are as in Env.
@@ -107,11 +116,24 @@ func Register(kind Kind) {
 		panic(fmt.Sprintf("workloads: the name %q must be lower-case words joined by hyphens", kind.Name))
 	case kind.New == nil || kind.Clients < 1 || (kind.Rate < 1 && kind.Rate != Unthrottled):
 		panic(fmt.Sprintf("workloads: the kind %q needs New, Clients and Rate", kind.Name))
+	case kind.Params != nil && !plainParams(reflect.TypeOf(kind.Params)):
+		panic(fmt.Sprintf("workloads: the Params of %q must be a struct as Kind describes", kind.Name))
 	case kind.Name == "zookeeper" || "/"+kind.Name == barrierPath,
 		slices.ContainsFunc(registry.kinds, func(k Kind) bool { return k.Name == kind.Name }):
 		panic(fmt.Sprintf("workloads: the name %q is taken", kind.Name))
 	}
 	registry.kinds = append(registry.kinds, kind)
+}
+
+// plainParams reports whether a saved scenario gives back every field as it was, which "omitempty" would not.
+func plainParams(t reflect.Type) bool {
+	return t.Kind() == reflect.Struct && !slices.ContainsFunc(reflect.VisibleFields(t), func(field reflect.StructField) bool {
+		if field.Type.Kind() == reflect.Slice {
+			field.Type = field.Type.Elem()
+		}
+		return !field.IsExported() || !kindName.MatchString(strings.ToLower(field.Tag.Get("yaml"))) ||
+			!slices.Contains([]reflect.Kind{reflect.String, reflect.Bool, reflect.Int, reflect.Int64}, field.Type.Kind())
+	})
 }
 
 // Kinds lists the built-in kinds, and then the registered ones.

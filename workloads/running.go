@@ -91,7 +91,7 @@ func plan(env Env, specs []Spec) ([]*crew, error) {
 			}
 		}
 		spec.Clients, spec.Rate = cmp.Or(spec.Clients, kind.Clients), cmp.Or(spec.Rate, kind.Rate)
-		setup := Setup{Root: described.Root, Clients: spec.Clients, Tick: env.Tick, Claims: env.Claims, Lacks: env.Lacks}
+		setup := Setup{Root: described.Root, Clients: spec.Clients, Params: cmp.Or(spec.Params, kind.Params), Tick: env.Tick, Claims: env.Claims, Lacks: env.Lacks}
 		crews = append(crews, &crew{index: i, kind: kind, spec: spec, setup: setup})
 	}
 	return crews, nil

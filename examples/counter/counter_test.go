@@ -1,50 +1,41 @@
-package counter_test
+package counter
 
 import (
-	"context"
-	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
 	"testing"
 
-	"example.com/counter"
-
-	"github.com/zabotage/zabotage/client"
 	"github.com/zabotage/zabotage/runner"
 	"github.com/zabotage/zabotage/runner/runnertest"
-	"github.com/zabotage/zabotage/scenario"
-	"github.com/zabotage/zabotage/workloads"
-	"github.com/zabotage/zabotage/zk"
 )
 
-func init() { workloads.Register(counter.Kind("counter", counter.Versioned)) }
-
-var seed uint64 = 1
-
 func TestCounter(t *testing.T) {
-	runnertest.Run(t, "counter.yaml", runner.Options{On: runner.Sim, Seed: &seed})
+	runnertest.Run(t, "counter.yaml", runner.Options{On: runner.Sim, Seed: new(uint64(1))})
 }
 
-func init() { workloads.Register(counter.Kind("careless-counter", careless)) }
-
-// careless overwrites whatever was written since it read.
-func careless(ctx context.Context, c *client.Client, path string, tag []byte) (int64, error) {
-	value, _, err := counter.Read(ctx, c, path)
-	if err == nil {
-		_, err = c.Set(ctx, path, fmt.Appendf(nil, "%d %s", value+1, tag), zk.AnyVersion)
+func TestItsOwnCommandCatchesReplaysAndShrinksACarelessCounter(t *testing.T) {
+	dir := t.TempDir()
+	in := func(name string) string { return filepath.Join(dir, name) }
+	if output, err := exec.Command("go", "build", "-o", dir, "./cmd/zabotage").CombinedOutput(); err != nil {
+		t.Fatalf("%v\n%s", err, output)
 	}
-	return value + 1, err
-}
-
-func TestTheCheckCatchesACarelessCounter(t *testing.T) {
-	s, err := scenario.Load("counter.yaml")
-	if err != nil {
-		t.Fatal(err)
+	expect := func(code int, text string, args ...string) {
+		t.Helper()
+		command := exec.Command(in("zabotage"), args...)
+		if output, _ := command.CombinedOutput(); command.ProcessState.ExitCode() != code || !strings.Contains(string(output), text) {
+			t.Fatalf("%v: want exit code %d and %q, and got %v:\n%s", args, code, text, command.ProcessState, output)
+		}
 	}
-	s.Workloads[0].Kind = "careless-counter"
-	run, err := runner.Run(t.Context(), s, runner.Options{On: runner.Sim, Seed: &seed, Out: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
+	expect(0, "params.step: What each increment adds. (default 1)", "list", "workloads")
+	expect(0, "lost-increment", "list", "rules")
+	expect(1, "lost-increment", "run", "careless.yaml", "--on", "sim", "--seed", "1", "--out", in("first"))
+	if plan, _ := os.ReadFile(in("first/scenario.yaml")); !strings.Contains(string(plan), "step: 5") {
+		t.Errorf("the saved scenario lacks its params:\n%s", plan)
 	}
-	if len(run.Violations) != 1 || run.Violations[0].Rule != "lost-increment" {
-		t.Errorf("got the violations %+v, and want lost-increment", run.Violations)
-	}
+	expect(1, "lost-increment", "check", in("first"))
+	expect(1, "(lost-increment) came back in 1 of 1 run", "replay", in("first"), "--out", in("again"))
+	expect(1, "to 0 faults and", "shrink", in("first"), "--out", in("small"))
+	expect(1, "(lost-increment) came back in 1 of 1 run", "replay", in("small"), "--out", in("again"))
 }

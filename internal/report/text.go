@@ -52,7 +52,7 @@ func clip(text string, limit int) string {
 func number(n int) string { return humanize.Comma(int64(n)) }
 
 // count is a number with its noun: "1 fault", "2,048 faults".
-func count(n int, noun string) string { return number(n) + " " + english.PluralWord(n, noun, "") }
+func count(n int, noun string) string { return english.Plural(n, noun, "") }
 
 // span words a length of time, given in seconds.
 func span(seconds float64) string {

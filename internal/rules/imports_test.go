@@ -75,3 +75,25 @@ func requireNoGoroutineOrClock(t *testing.T, pkg string) {
 		}
 	}
 }
+
+func TestInternalHoldsOnlyWhatIsShipped(t *testing.T) {
+	shipped := list(t, `{{join .Deps " "}}`, "cmd/...")
+	for _, pkg := range list(t, "{{.ImportPath}}", "internal/...") {
+		if !strings.HasPrefix(pkg, "./internal/testenv") && pkg != "./internal/rules" {
+			require.Contains(t, shipped, pkg, "move it under dev or internal/testenv")
+		}
+	}
+	requireNoneUnder(t, "a command", shipped, "./internal/testenv")
+}
+
+func TestNothingImportsWhatOnlyDevelopersRun(t *testing.T) {
+	for _, pkg := range []string{"cmd/...", "runner/...", "internal/..."} {
+		requireNoneUnder(t, pkg, list(t, `{{join .Deps " "}}`, pkg), "./dev")
+	}
+}
+
+func TestAScenarioBelongsToNoOneServer(t *testing.T) {
+	for _, pkg := range []string{"scenario", "nemesis", "result", "internal/report"} {
+		requireNoneUnder(t, pkg, list(t, `{{join .Deps " "}}`, pkg), "./zab", "./store", "./watch", "./internal/zabd", "./cluster/sim", "./cluster/docker")
+	}
+}

@@ -81,7 +81,7 @@ type campaign struct {
 
 func newCampaign(scenarios []*scenario.Scenario, options Options) (*campaign, error) {
 	run, err := trial.Options{On: options.On, Server: options.Server, Progress: options.Progress}.Resolve()
-	if err = cmp.Or(err, options.check(), checkScenarios(scenarios), folder.CheckCampaign(options.Out)); err != nil {
+	if err = cmp.Or(err, options.check(), checkScenarios(scenarios, run), folder.CheckCampaign(options.Out)); err != nil {
 		return nil, err
 	}
 	summary := &result.Campaign{On: run.On, Server: run.Server, Seeds: options.Seeds, ShardCount: options.Shards}
@@ -123,7 +123,7 @@ func (o Options) check() error {
 	return nil
 }
 
-func checkScenarios(scenarios []*scenario.Scenario) error {
+func checkScenarios(scenarios []*scenario.Scenario, run trial.Settings) error {
 	if len(scenarios) == 0 {
 		return input.Errorf("a campaign needs a scenario")
 	}
@@ -131,6 +131,9 @@ func checkScenarios(scenarios []*scenario.Scenario) error {
 	for _, s := range scenarios {
 		if err := s.Validate(); err != nil {
 			return input.Errorf("%w", err)
+		}
+		if _, err := run.Suits(s); err != nil {
+			return err
 		}
 		name := folder.KeptRunName(s.Name, 0)
 		if folders[name] {

@@ -87,7 +87,8 @@ func Load(dir string, opts trial.Options) (*Saved, error) {
 		return nil, err
 	}
 	saved.Opts.NeedsTrigger = slices.ContainsFunc(r.Faults, wasTriggered)
-	return saved, cmp.Or(folder.CheckRun(opts.Out), folder.CheckApart(opts.Out, []string{dir}))
+	_, err = saved.Opts.Suits(saved.Scenario)
+	return saved, cmp.Or(err, folder.CheckRun(opts.Out), folder.CheckApart(opts.Out, []string{dir}))
 }
 
 // wasTriggered reads a fault's detail, which for a trigger that fired ends as in "on epoch-stored at node 2".

@@ -8,6 +8,7 @@ import (
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/internal/suggest"
+	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/runner/internal/input"
 	"github.com/zabotage/zabotage/runner/internal/shell"
 	"github.com/zabotage/zabotage/scenario"
@@ -60,6 +61,22 @@ func (options Options) Resolve() (Settings, error) {
 		o.Status = report.NewProgress(o.Progress)
 	}
 	return o, nil
+}
+
+// Suits refuses a config that this program's zabd would, and notes what it ignores, so that a run
+// does not seem to test a setting that zabd lacks. Any other server is its own judge.
+func (o Settings) Suits(s *scenario.Scenario) (notes []string, err error) {
+	if o.Server != OwnServer {
+		return nil, nil
+	}
+	_, warnings, err := zoocfg.Tuning(s.ServerConfig())
+	if err != nil {
+		return nil, input.Errorf("zabd refuses the config of %s: %w", s.Name, err)
+	}
+	for _, warning := range warnings {
+		notes = append(notes, "zabd: "+warning)
+	}
+	return notes, nil
 }
 
 // Where names the server and the world.

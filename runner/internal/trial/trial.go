@@ -130,7 +130,7 @@ func (t *trial) claims() []string {
 func (t *trial) workloads() []workloads.Spec {
 	specs := make([]workloads.Spec, len(t.Scenario.Workloads))
 	for i, w := range t.Scenario.Workloads {
-		specs[i] = workloads.Spec{Kind: w.Kind, Clients: w.Clients, Rate: w.Rate, Ops: w.Ops}
+		specs[i] = workloads.Spec(w)
 	}
 	return specs
 }

@@ -1,0 +1,18 @@
+package trial
+
+import (
+	"testing"
+
+	"github.com/stretchr/testify/require"
+
+	"github.com/zabotage/zabotage/runner/internal/input"
+)
+
+func TestZabdsLimitsBindOnlyZabd(t *testing.T) {
+	s := shortRun(t, "config: {jute.maxbuffer: 1000000000}")
+	_, err := Settings{Options: Options{Server: "apache"}}.Suits(s)
+	require.NoError(t, err)
+	_, err = Settings{Options: Options{Server: OwnServer}}.Suits(s)
+	require.ErrorIs(t, err, input.ErrBad)
+	require.ErrorContains(t, err, "jute.maxbuffer")
+}
