@@ -15,7 +15,7 @@ import (
 type ZooCfg struct {
 	Nodes, Observers int
 	Config           map[string]string
-	// Changes says, a line each, which settings were set aside and why.
+	// Changes says, a line each, which settings were set aside or repeated, and why.
 	Changes []string
 }
 
@@ -33,17 +33,24 @@ func ReadZooCfg(path string) (*ZooCfg, error) {
 	if err != nil {
 		return nil, err
 	}
-	if !slices.ContainsFunc([]string{"dataDir", "tickTime", "clientPort", "server.1"}, func(key string) bool { return keys[key] != "" }) {
+	if !slices.ContainsFunc([]string{"dataDir", "tickTime", "clientPort", "server.0", "server.1"}, func(key string) bool { return keys[key] != "" }) {
 		return nil, mistake(path, 0, "this does not look like a zoo.cfg: it has none of dataDir, tickTime, clientPort and server.1 (keys are case-sensitive)")
 	}
-	if err := addDynamicServers(path, keys); err != nil {
+	dynamic, err := addDynamicServers(path, keys)
+	if err != nil {
 		return nil, err
 	}
 	z := &ZooCfg{Config: map[string]string{"tickTime": zooKeeperTick}}
+	for _, warning := range slices.Concat(zoocfg.Repeats([]byte(text)), zoocfg.Repeats([]byte(dynamic))) {
+		z.Changes = append(z.Changes, filepath.Base(path)+": "+warning)
+	}
 	var reasons []string
 	setAside := map[string][]string{}
 	for _, key := range slices.Sorted(maps.Keys(keys)) {
 		value := strings.TrimSpace(keys[key])
+		if slip := zoocfg.Slip(value); slip != "" && serverKey.MatchString(key) {
+			return nil, mistake(path, lineOfKey(text, key), "%s=%.200s: %s", key, value, slip)
+		}
 		if serverKey.MatchString(key) {
 			if z.Nodes++; !strings.Contains(value, ":") {
 				return nil, mistake(path, lineOfKey(text, key), "%s must be HOST:PORT:PORT, with :observer for one that does not vote", key)
@@ -103,17 +110,17 @@ func readProperties(path string) (text string, keys map[string]string, err error
 	return string(raw), keys, nil
 }
 
-// addDynamicServers takes the members from a dynamic configuration file. That file's path
+// addDynamicServers takes the members from a dynamic configuration file, and returns its text. That file's path
 // is one of the operator's servers, so it is looked for beside the zoo.cfg.
-func addDynamicServers(path string, keys map[string]string) error {
+func addDynamicServers(path string, keys map[string]string) (string, error) {
 	dynamic := strings.TrimSpace(keys["dynamicConfigFile"])
 	if dynamic == "" {
-		return nil
+		return "", nil
 	}
-	_, members, err := readProperties(filepath.Join(filepath.Dir(path), filepath.Base(dynamic)))
+	text, members, err := readProperties(filepath.Join(filepath.Dir(path), filepath.Base(dynamic)))
 	if err != nil {
-		return mistake(path, 0, "the servers are listed in dynamicConfigFile: put a copy of it beside this file (%v)", err)
+		return "", mistake(path, 0, "the servers are listed in dynamicConfigFile: put a copy of it beside this file (%v)", err)
 	}
 	maps.Copy(keys, members)
-	return nil
+	return text, nil
 }

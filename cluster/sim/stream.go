@@ -7,6 +7,7 @@ import (
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/sched"
 )
 
@@ -133,7 +134,7 @@ func (s *stream) tellOfPeer(node *server.Node) {
 		s.socket.write(hello)
 		s.bringUp(node)
 	}
-	over := s.readFrames(s.process.config.MaxPeerFrame(), func(frame []byte) {
+	over := s.readFrames(nodecfg.MaxPeerFrame, func(frame []byte) {
 		if to.link == s {
 			node.PeerFrame(s.peer, frame)
 		} else {

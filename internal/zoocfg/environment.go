@@ -53,29 +53,50 @@ func FromEnvironment(getenv func(string) string) (*Config, error) {
 	keys := map[string]string{}
 	for _, v := range imageVariables {
 		names = append(names, v.name)
-		keys[v.key] = cmp.Or(getenv(v.name), v.fallback)
+		if value := getenv(v.name); value != "" {
+			keys[v.key] = value
+		}
 	}
 	if !slices.ContainsFunc(names, func(name string) bool { return getenv(name) != "" }) {
 		return nil, ErrNoEnvironment
 	}
-	servers := cmp.Or(getenv(serversVariable), "server.1=localhost:2888:3888;2181")
-	for line := range strings.FieldsSeq(servers + " " + getenv(extraVariable)) {
+	lines := strings.Fields(getenv(serversVariable) + " " + getenv(extraVariable))
+	for _, line := range lines {
 		key, value, ok := strings.Cut(line, "=")
 		if !ok {
 			return nil, errors.New(serversVariable + " and " + extraVariable + " hold key=value pairs between spaces, and " + line + " is not one")
 		}
 		keys[key] = value
 	}
-	return build("the ZOO_* variables", keys, withID)
+	addJavaProperties(keys, getenv)
+	addImageDefaults(keys, getenv)
+	return build("the ZOO_* variables", keys, Repeats([]byte(strings.Join(lines, "\n"))), withID)
 }
 
-// addJavaProperties adds the -D options that ZooKeeper's start script would pass. zoo.cfg wins, as it does there.
+func addImageDefaults(keys map[string]string, getenv func(string) string) {
+	for _, v := range imageVariables {
+		keys[v.key] = cmp.Or(keys[v.key], v.fallback)
+	}
+	if getenv(serversVariable)+keys[memberPrefix+"1"]+keys["dynamicConfigFile"] == "" {
+		keys[memberPrefix+"1"] = "localhost:2888:3888;" + cmp.Or(keys["clientPort"], "2181")
+	}
+}
+
+// onlyFromFlags are the properties that ZooKeeper cannot take from zoo.cfg.
+var onlyFromFlags = []string{"jute.maxbuffer", "znode.container.checkIntervalMs"}
+
+// addJavaProperties adds the -D options that ZooKeeper's start script would pass.
+// The last of them wins, and zoo.cfg over all, as they do there.
 func addJavaProperties(keys map[string]string, getenv func(string) string) {
-	flags := strings.Fields(getenv("SERVER_JVMFLAGS") + " " + getenv("JVMFLAGS"))
-	for _, flag := range slices.Backward(flags) {
-		property, isProperty := strings.CutPrefix(flag, "-D")
-		key, value, _ := strings.Cut(strings.TrimPrefix(property, "zookeeper."), "=")
-		if _, set := keys[key]; isProperty && !set {
+	flags := map[string]string{}
+	for flag := range strings.FieldsSeq(getenv("SERVER_JVMFLAGS") + " " + getenv("JVMFLAGS")) {
+		if property, isProperty := strings.CutPrefix(flag, "-D"); isProperty {
+			key, value, _ := strings.Cut(strings.TrimPrefix(property, "zookeeper."), "=")
+			flags[key] = value
+		}
+	}
+	for key, value := range flags {
+		if _, set := keys[key]; !set || slices.Contains(onlyFromFlags, key) {
 			keys[key] = value
 		}
 	}

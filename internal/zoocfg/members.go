@@ -9,13 +9,13 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 const (
 	memberPrefix = "server."
 	memberForm   = "host:quorumPort:electionPort[:participant|:observer][;[clientHost:]clientPort]"
-	// greatestID is what fits the top byte of a session id.
-	greatestID = 255
 )
 
 // Member is one server.N line.
@@ -51,7 +51,7 @@ func (m Member) String() string {
 	for i, e := range m.Endpoints {
 		endpoints[i] = fmt.Sprintf("%s:%d", e.Address(), e.ElectionPort)
 	}
-	line := fmt.Sprintf("%s%d=%s:%s", memberPrefix, m.ID, strings.Join(endpoints, "|"), m.Role())
+	line := fmt.Sprintf("%s%d=%s:%s", memberPrefix, nodecfg.Written(m.ID), strings.Join(endpoints, "|"), m.Role())
 	if m.ClientAddress != "" {
 		line += ";" + m.ClientAddress
 	}
@@ -60,19 +60,22 @@ func (m Member) String() string {
 
 func (r *reader) members() []Member {
 	var members []Member
-	owners := map[string]string{}
+	ids, addresses := map[int]string{}, map[string]string{}
 	for _, key := range r.withPrefix(memberPrefix) {
 		m, err := parseMember(strings.TrimPrefix(key, memberPrefix), r.text(key))
 		if err != nil {
 			r.fail(key, "%v", err)
 			continue
 		}
-		for _, name := range []string{"id " + strconv.Itoa(m.ID), "address " + m.Endpoints[0].Address()} {
-			if other, taken := owners[name]; taken {
-				r.fail(key, "%s has the same %s", other, name)
-			}
-			owners[name] = key
+		if other, taken := ids[m.ID]; taken {
+			r.warn("%s is ignored: %s has the same id", key, other)
+			continue
 		}
+		at := m.Endpoints[0].Address()
+		if other, taken := addresses[at]; taken {
+			r.warn("%s has the same address as %s, %s, where only one of them can run", key, other, at)
+		}
+		ids[m.ID], addresses[at] = key, key
 		members = append(members, m)
 	}
 	// Ignoring these would start a standalone server where an ensemble was meant.
@@ -122,11 +125,11 @@ func parseMember(id, value string) (m Member, err error) {
 }
 
 func parseID(text string) (int, error) {
-	id, err := strconv.Atoi(strings.TrimSpace(text))
-	if err != nil || id < 1 || id > greatestID {
-		return 0, fmt.Errorf("a server's id must be a number from 1 to %d, not %.40q", greatestID, text)
+	id, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	if err != nil || id == -1 {
+		return 0, fmt.Errorf("a server's id must be a whole number of 64 bits other than -1, not %.40q", text)
 	}
-	return id, nil
+	return nodecfg.IDOf(id), nil
 }
 
 // parsePort returns zero for what is not a port.

@@ -3,6 +3,7 @@ package zoocfg
 import (
 	"cmp"
 	"errors"
+	"fmt"
 	"io/fs"
 	"maps"
 	"net"
@@ -10,6 +11,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 // IDFile is the file in dataDir that holds a server's id.
@@ -23,13 +26,13 @@ var placeKeys = []string{
 
 // place reads who this server is, where it keeps its data and where it listens.
 func (r *reader) place(c *Config, environmentID string) {
-	if c.Node.DataDir = r.text("dataDir"); c.Node.DataDir == "" {
+	if c.Node.DataDir = r.path("dataDir"); c.Node.DataDir == "" {
 		r.fail("dataDir", "is required")
 	}
 	if r.faulty["dataDir"] {
 		return
 	}
-	c.Node.LogDir = cmp.Or(r.text("dataLogDir"), c.Node.DataDir)
+	c.Node.LogDir = cmp.Or(r.path("dataLogDir"), c.Node.DataDir)
 	r.bool("multiAddress.enabled", true)
 
 	version := r.mergeDynamicFile()
@@ -51,7 +54,13 @@ func (r *reader) place(c *Config, environmentID string) {
 
 	c.ClientAddress = r.listenAddress("clientPort", self.ClientAddress)
 	c.SecureAddress = r.listenAddress("secureClientPort", self.SecureAddress)
-	if c.ClientAddress == "" && c.SecureAddress == "" && len(r.errs) == 0 {
+	switch {
+	case c.ClientAddress != "" || c.SecureAddress != "" || len(r.errs) > 0:
+	case r.text("clientPort") == "0":
+		c.ClientAddress = address(r.text("clientPortAddress"), 0) // any free port, which the log names
+	case len(c.Members) > 1:
+		r.warn("clientPort is not set, so this server takes part in the ensemble and serves no clients")
+	default:
 		r.fail("clientPort", "is required, unless secureClientPort is set or this server's server.N line ends in ;PORT")
 	}
 	if c.SecureAddress != "" {
@@ -65,14 +74,15 @@ func (r *reader) place(c *Config, environmentID string) {
 // mergeDynamicFile adds the members of dynamicConfigFile, and returns the version in its name.
 func (r *reader) mergeDynamicFile() (version uint64) {
 	const key = "dynamicConfigFile"
-	path := r.text(key)
+	path := r.path(key)
 	if path == "" {
 		return 0
 	}
 	if lines := r.withPrefix(memberPrefix); len(lines) > 0 {
 		r.fail(lines[0], "belongs in the dynamicConfigFile, %s", path)
 	}
-	dynamic, err := parseFile(path)
+	dynamic, repeats, err := parseFile(path)
+	r.notes = append(r.notes, repeats...)
 	if err != nil {
 		r.fail(key, "%v", err)
 		return 0
@@ -117,14 +127,14 @@ func (r *reader) identify(c *Config, environmentID string) {
 		id, err = parseID(environmentID)
 	case errors.Is(err, fs.ErrNotExist):
 		err = errors.New("is missing: write in it the N of this server's server.N line, or set " + myIDVariable)
-	case err == nil && environmentID != "" && environmentID != strconv.Itoa(id):
-		r.warn("%s is ignored: %s says %d", myIDVariable, source, id)
+	case err == nil && environmentID != "" && environmentID != fmt.Sprint(nodecfg.Written(id)):
+		r.warn("%s is ignored: %s says %d", myIDVariable, source, nodecfg.Written(id))
 	}
 	c.Node.ID = id
 	if _, listed := c.Self(); err != nil {
 		r.fail(source, "%v", err)
 	} else if !listed && len(r.errs) == 0 {
-		r.fail(source, "says %d, but there is no server.%d line", id, id)
+		r.fail(source, "says %d, but there is no server.%[1]d line", nodecfg.Written(id))
 	}
 }
 
@@ -144,7 +154,7 @@ func readID(path string) (int, error) {
 func (r *reader) listenAddress(portKey, listed string) string {
 	host, port := r.text(portKey+"Address"), r.port(portKey, 0)
 	if port == 0 {
-		if host != "" {
+		if host != "" && r.text(portKey) == "" {
 			r.fail(portKey+"Address", "needs %s as well", portKey)
 		}
 		return listed

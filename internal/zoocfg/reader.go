@@ -10,10 +10,18 @@ import (
 	"strings"
 	"time"
 	"unicode"
-	"unicode/utf8"
 )
 
 const maxComplaints = 20
+
+// forgiven are the keys that ZooKeeper reads as Java properties, and so passes over
+// when it cannot use their values. Those that ask for protection are not among them.
+var forgiven = []string{
+	"snapCount", "snapSizeLimitInKb", "commitLogCount", "globalOutstandingLimit", "maxCnxns", "jute.maxbuffer",
+	"forceSync", "skipACL", "extendedTypesEnabled", "enforceQuota", "znode.container.checkIntervalMs",
+	"4lw.commands.whitelist", "DigestAuthenticationProvider.superDigest", "admin.enableServer",
+	"readonlymode.enabled", "audit.enable", "client.portUnification",
+}
 
 // reader gives typed values, gathers every complaint so that an operator sees
 // them all at once, and remembers which keys were asked for.
@@ -23,6 +31,8 @@ type reader struct {
 	errs   []error
 	faulty map[string]bool
 	notes  []string
+	// forgiving makes a bad value of a forgiven key a warning.
+	forgiving bool
 }
 
 func newReader(keys map[string]string) *reader {
@@ -44,7 +54,12 @@ func (r *reader) fail(key, format string, args ...any) {
 			subject += fmt.Sprintf(" (keys are case-sensitive, and the file has %s)", other)
 		}
 	}
-	r.errs = append(r.errs, fmt.Errorf("%s: %s", subject, fmt.Sprintf(format, args...)))
+	complaint := subject + ": " + fmt.Sprintf(format, args...)
+	if r.forgiving && slices.Contains(forgiven, key) {
+		r.warn("%s; as in ZooKeeper, the server starts without it", complaint)
+	} else {
+		r.errs = append(r.errs, errors.New(complaint))
+	}
 }
 
 func (r *reader) err() error { return errors.Join(r.errs...) }
@@ -82,13 +97,17 @@ func (r *reader) withPrefix(prefix string) []string {
 func (r *reader) text(key string) string {
 	r.asked[key] = true
 	value := strings.TrimSpace(r.keys[key])
-	switch {
-	case strings.Contains(value, " #"), strings.Contains(value, "\t#"):
-		r.fail(key, "a comment must be on a line of its own")
-	case strings.HasPrefix(value, `"`), strings.HasPrefix(value, "'"):
-		r.fail(key, "write the value without quotes")
-	case strings.ContainsRune(value, utf8.RuneError):
-		r.fail(key, "is not UTF-8: save the file in that encoding")
+	if slip := Slip(value); slip != "" {
+		r.fail(key, "%s", slip)
+	}
+	return value
+}
+
+// path refuses a Windows path, which here would name one oddly spelt file in the working directory.
+func (r *reader) path(key string) string {
+	value := r.text(key)
+	if windowsPath.MatchString(value) {
+		r.fail(key, "is a Windows path: give one of this machine, with forward slashes")
 	}
 	return value
 }
@@ -97,7 +116,29 @@ func (r *reader) list(key string) []string {
 	return strings.FieldsFunc(r.text(key), func(c rune) bool { return c == ',' || unicode.IsSpace(c) })
 }
 
+// number refuses a value that is out of range.
 func (r *reader) number(key string, fallback, least, greatest int64) int64 {
+	n := r.whole(key, fallback, least, greatest)
+	if n < least || n > greatest {
+		r.fail(key, wholeForm, least, greatest)
+		return fallback
+	}
+	return n
+}
+
+// capped brings a value into range, for the keys of which ZooKeeper takes any.
+func (r *reader) capped(key string, fallback, least, greatest int64) int64 {
+	n := r.whole(key, fallback, least, greatest)
+	used := min(max(n, least), greatest)
+	if used != n {
+		r.warn("%s=%d is taken as %d: zabd's range is from %d to %d", key, n, used, least, greatest)
+	}
+	return used
+}
+
+const wholeForm = "must be a whole number from %d to %d"
+
+func (r *reader) whole(key string, fallback, least, greatest int64) int64 {
 	value := r.text(key)
 	if value == "" {
 		return fallback
@@ -107,15 +148,15 @@ func (r *reader) number(key string, fallback, least, greatest int64) int64 {
 		value, base = digits, 16
 	}
 	n, err := strconv.ParseInt(value, base, 64)
-	if err != nil || n < least || n > greatest {
-		r.fail(key, "must be a whole number from %d to %d", least, greatest)
+	if err != nil {
+		r.fail(key, wholeForm, least, greatest)
 		return fallback
 	}
 	return n
 }
 
 func (r *reader) int(key string, fallback, least int) int {
-	return int(r.number(key, int64(fallback), int64(least), math.MaxInt32))
+	return int(r.capped(key, int64(fallback), int64(least), math.MaxInt32))
 }
 
 func (r *reader) millis(key string, fallback time.Duration, least int) time.Duration {

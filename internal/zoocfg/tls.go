@@ -52,7 +52,7 @@ func (r *reader) tls(prefix string) *TLS {
 
 func (r *reader) pemFile(store string) []byte {
 	key := store + ".location"
-	path, kind := r.text(key), r.text(store+".type")
+	path, kind := r.path(key), r.text(store+".type")
 	if extension := strings.ToUpper(strings.TrimPrefix(filepath.Ext(path), ".")); kind == "" && slices.Contains([]string{"JKS", "P12", "BCFKS"}, extension) {
 		kind = extension
 	}

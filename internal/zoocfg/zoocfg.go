@@ -3,7 +3,6 @@
 package zoocfg
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"log/slog"
@@ -36,6 +35,8 @@ type Config struct {
 	ClientTLS, QuorumTLS *TLS
 	// MaxPerIP and MaxConnections limit client connections. Zero is no limit.
 	MaxPerIP, MaxConnections int
+	// OutputBytes bounds the memory that holds what clients have yet to read.
+	OutputBytes int
 	// Words is the four-letter words allowed besides srvr, where "*" is all.
 	Words []string
 
@@ -44,7 +45,7 @@ type Config struct {
 	// Profiling serves Go's profiles beside the metrics.
 	Profiling bool
 
-	// Warnings has one line for each setting that has no effect.
+	// Warnings has one line for each setting that is not taken as written.
 	Warnings []string
 }
 
@@ -66,22 +67,26 @@ func Parse(name string, text []byte) (map[string]string, error) {
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s: is over %d bytes, too long for a configuration", name, maxFileBytes)
 	}
-	text, err := decode(text)
+	text, err := plainText(text)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	// The library ends a continued line at the carriage return.
-	text = bytes.ReplaceAll(text, []byte("\r\n"), []byte("\n"))
 	loader := properties.Loader{Encoding: properties.UTF8, DisableExpansion: true}
-	parsed, err := loader.LoadBytes(text)
+	parsed, err := loader.LoadBytes(escapeWindowsPaths(text))
 	if err != nil {
-		return nil, fmt.Errorf("%s: %w", name, err)
+		return nil, fmt.Errorf("%s: %w (a backslash starts an escape: write two for one, or / in a path)", name, err)
 	}
 	keys := parsed.Map()
 	for key, value := range keys {
 		keys[key] = strings.TrimSpace(value)
 	}
 	return keys, nil
+}
+
+// plainText also changes the ends of lines, because the library ends a continued line at a carriage return.
+func plainText(text []byte) ([]byte, error) {
+	text, err := decode(text)
+	return []byte(strings.NewReplacer("\r\n", "\n", "\r", "\n").Replace(string(text))), err
 }
 
 func decode(text []byte) ([]byte, error) {
@@ -91,6 +96,7 @@ func decode(text []byte) ([]byte, error) {
 
 // Tuning reads the part of a node's configuration that does not say who or where
 // it is. The other keys of zoo.cfg are checked, and left out of the result.
+// Unlike Load it forgives no value, so that a test never runs on a default by mistake.
 func Tuning(keys map[string]string) (cfg nodecfg.Config, warnings []string, err error) {
 	r := newReader(keys)
 	c := r.settings()
@@ -105,16 +111,17 @@ func Tuning(keys map[string]string) (cfg nodecfg.Config, warnings []string, err 
 
 // Load reads the zoo.cfg at path, and the files that it names.
 func Load(path string, getenv func(string) string) (*Config, error) {
-	keys, err := parseFile(path)
+	keys, repeats, err := parseFile(path)
 	if err != nil {
 		return nil, err
 	}
-	return build(path, keys, getenv)
+	addJavaProperties(keys, getenv)
+	return build(path, keys, repeats, getenv)
 }
 
-func build(name string, keys map[string]string, getenv func(string) string) (*Config, error) {
-	addJavaProperties(keys, getenv)
+func build(name string, keys map[string]string, warnings []string, getenv func(string) string) (*Config, error) {
 	r := newReader(keys)
+	r.notes, r.forgiving = warnings, true
 	c := r.settings()
 	r.place(c, getenv(myIDVariable))
 	if err := r.err(); err != nil {
@@ -124,12 +131,13 @@ func build(name string, keys map[string]string, getenv func(string) string) (*Co
 	return c, nil
 }
 
-func parseFile(path string) (map[string]string, error) {
+func parseFile(path string) (keys map[string]string, repeats []string, err error) {
 	text, err := readFile(path)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	return Parse(path, text)
+	keys, err = Parse(path, text)
+	return keys, Repeats(text), err
 }
 
 func readFile(path string) ([]byte, error) {

@@ -22,7 +22,7 @@ import (
 // lone drives a standalone node in memory.
 type lone struct {
 	server.Driver // nil: a standalone node has no peers
-	markCounts
+	*observer
 	t        *testing.T
 	node     *server.Node
 	jobs     []*server.Job
@@ -40,7 +40,7 @@ func (l *lone) Applied(_ zk.Zxid, _ zk.Proposal, checksum func() uint64) { l.che
 func bootLone(t *testing.T, fs *memfs.FS) *lone {
 	cfg := nodecfg.Defaults()
 	cfg.DataDir, cfg.LogDir, cfg.Store.ExtendedTypes, cfg.Store.EnforceQuota = "/data", "/data", true, true
-	l := &lone{t: t, markCounts: markCounts{}}
+	l := &lone{t: t, observer: &observer{marks: map[server.Mark]int{}, elections: &timing{}}}
 	var err error
 	l.node, err = server.Open(cfg, server.Environment{
 		Driver: l, FS: fs, Entropy: rand.NewChaCha8([32]byte{}), Log: slog.New(slog.DiscardHandler), Observer: l,

@@ -1,11 +1,9 @@
 package host
 
 import (
-	"log/slog"
 	"net"
 	"net/netip"
 	"sync"
-	"time"
 )
 
 // gate counts open connections. A zero limit is none.
@@ -56,38 +54,4 @@ func remoteOf(conn net.Conn) netip.AddrPort {
 	address, _ := conn.RemoteAddr().(*net.TCPAddr) // nil, and so invalid, if the other end has already gone
 	remote := address.AddrPort()
 	return netip.AddrPortFrom(remote.Addr().Unmap().WithZone(""), remote.Port())
-}
-
-const complaintInterval = time.Second
-
-// complaints logs what strangers can cause, at a rate that cannot fill a disk.
-type complaints struct {
-	log *slog.Logger
-
-	mu    sync.Mutex
-	kinds map[string]complaint // by message
-}
-
-type complaint struct {
-	logged   time.Time
-	unlogged int
-}
-
-func (c *complaints) warn(message string, args ...any) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.kinds == nil {
-		c.kinds = map[string]complaint{}
-	}
-	kind := c.kinds[message]
-	if time.Since(kind.logged) < complaintInterval {
-		kind.unlogged++
-		c.kinds[message] = kind
-		return
-	}
-	if kind.unlogged > 0 {
-		args = append(args, "unlogged", kind.unlogged)
-	}
-	c.kinds[message] = complaint{logged: time.Now()}
-	c.log.Warn(message, args...)
 }

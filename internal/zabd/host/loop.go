@@ -19,12 +19,13 @@ const (
 	lentClockSleep = 20 * time.Millisecond
 )
 
-// loop is the node's server.Driver. Only inbox and complaints are for other goroutines.
+// loop is the node's server.Driver. Only inbox, complaints and timings are for other goroutines.
 type loop struct {
 	cfg        *zoocfg.Config
 	log        *slog.Logger
 	complaints *complaints
-	marks      markCounts
+	marks      map[server.Mark]int
+	timings    timings
 	node       *server.Node
 
 	clock    func() server.Time
@@ -36,6 +37,8 @@ type loop struct {
 	scratch []byte
 	// Peers have their own spares, or every client's buffer would in time grow to a peer's size.
 	clientSpares, peerSpares codec.Spares
+	// outputBytes is the memory that holds what clients have yet to read.
+	outputBytes int
 
 	sockets map[int]*socket // by descriptor
 	// clients and peers hold the sockets that the node knows.
@@ -59,7 +62,7 @@ type loop struct {
 
 func newLoop(cfg *zoocfg.Config, log *slog.Logger, clock func() server.Time) (*loop, error) {
 	l := &loop{
-		cfg: cfg, log: log, complaints: &complaints{log: log}, marks: markCounts{},
+		cfg: cfg, log: log, complaints: &complaints{log: log}, marks: map[server.Mark]int{},
 		clock: clock, maxSleep: lentClockSleep, started: time.Now(),
 		scratch: make([]byte, peerReadBytes),
 		sockets: map[int]*socket{}, clients: map[server.ConnID]*socket{}, peers: map[int]*socket{},
@@ -193,7 +196,11 @@ func (l *loop) Start(job *server.Job) {
 }
 
 func (l *loop) runJob(job *server.Job) {
+	start := time.Now()
 	job.Run()
+	if job.Background {
+		l.timings.snapshot.since(start)
+	}
 	l.inbox.post(func() {
 		if !l.stopping {
 			l.node.JobDone(job)

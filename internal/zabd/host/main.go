@@ -9,15 +9,12 @@
 package host
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"io"
 	"log/slog"
 	"os"
-	"os/signal"
 	"strings"
-	"syscall"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
@@ -84,10 +81,8 @@ func Main(args []string, opts Options) int {
 		return exitStopped
 	}
 
-	ctx, stop := signal.NotifyContext(context.Background(), syscall.SIGTERM, os.Interrupt)
+	ctx, stop := untilStopped(log)
 	defer stop()
-	// A second signal then has its usual effect, for an operator who will not wait for the disk.
-	context.AfterFunc(ctx, stop)
 	tuneRuntime(ctx)
 	if err := Run(ctx, cfg, log, opts); err != nil {
 		log.Error("zabd failed", "error", err)

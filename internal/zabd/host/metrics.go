@@ -3,6 +3,7 @@ package host
 import (
 	"context"
 	"maps"
+	"net"
 	"net/http"
 	"net/http/pprof"
 	"time"
@@ -14,17 +15,9 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
-	"github.com/zabotage/zabotage/zk"
 )
 
 const maxMetricsConnections = 64
-
-// markCounts is the node's server.Observer.
-type markCounts map[server.Mark]int
-
-func (m markCounts) Reached(mark server.Mark)                  { m[mark]++ }
-func (markCounts) RoleChanged(server.Role, zk.Epoch)           {}
-func (markCounts) Applied(zk.Zxid, zk.Proposal, func() uint64) {}
 
 // measure is one figure of both mntr and Prometheus, under ZooKeeper's name where it has one.
 type measure struct {
@@ -53,6 +46,7 @@ func (l *loop) measures(s *server.Status) []measure {
 		{"uptime", "Milliseconds since the process started.", float64(time.Since(l.started).Milliseconds())},
 		{"quorum_size", "Voting servers.", float64(len(l.cfg.Node.Voters))},
 		{"looking_count", "Elections that this server has entered.", float64(l.marks[server.MarkElection])},
+		{"unread_output_bytes", "Memory that holds what clients have yet to read.", float64(l.outputBytes)},
 		{"epoch", "The current leader's epoch.", float64(s.Epoch)},
 		{"peer_links", "Links to other servers that are up.", float64(len(l.peers))},
 	}
@@ -73,6 +67,9 @@ func (l *loop) measures(s *server.Status) []measure {
 var (
 	stateDesc = prometheus.NewDesc("server_state", "1 for the server's present role.", []string{"state"}, nil)
 	stepDesc  = prometheus.NewDesc("zabd_steps_total", "Times that the server took a notable step.", []string{"step"}, nil)
+	// These have the JVM's names, on which ZooKeeper's alert rule for memory is written.
+	heapDesc  = prometheus.NewDesc("jvm_memory_bytes_used", "Bytes in Go's heap.", []string{"area"}, nil)
+	limitDesc = prometheus.NewDesc("jvm_memory_bytes_max", "The most memory that the process can have.", []string{"area"}, nil)
 )
 
 // collector reads the node in one turn for each scrape.
@@ -88,7 +85,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	var (
 		mode     string
 		measures []measure
-		marks    markCounts
+		marks    map[server.Mark]int
 	)
 	answered := c.loop.ask(c.ctx, func() {
 		s := c.loop.node.Status()
@@ -101,6 +98,11 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 	for _, m := range measures {
 		out <- prometheus.MustNewConstMetric(prometheus.NewDesc(m.name, m.help, nil, nil), prometheus.GaugeValue, m.value)
 	}
+	for _, t := range c.loop.timings.read() {
+		out <- prometheus.MustNewConstSummary(prometheus.NewDesc(t.name, t.help, nil, nil), uint64(t.count), millis(t.sum), nil)
+	}
+	out <- prometheus.MustNewConstMetric(heapDesc, prometheus.GaugeValue, heapBytes(), "heap")
+	out <- prometheus.MustNewConstMetric(limitDesc, prometheus.GaugeValue, memoryLimit(), "heap")
 	for mark, count := range marks {
 		out <- prometheus.MustNewConstMetric(stepDesc, prometheus.CounterValue, float64(count), string(mark))
 	}
@@ -109,10 +111,6 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 func (h *host) openMetrics(ctx context.Context) error {
 	if h.cfg.MetricsAddress == "" {
 		return nil
-	}
-	listener, err := h.listen(ctx, "metrics", h.cfg.MetricsAddress)
-	if err != nil {
-		return err
 	}
 	registry := prometheus.NewRegistry()
 	registry.MustRegister(collector{ctx, h.loop}, collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -123,9 +121,8 @@ func (h *host) openMetrics(ctx context.Context) error {
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	}
 	web := &http.Server{Handler: mux, ReadTimeout: handshakeTimeout, WriteTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
-	h.tasks.Go(func() {
+	return h.listen(ctx, "metrics", h.cfg.MetricsAddress, func(listener net.Listener) {
 		_ = web.Serve(netutil.LimitListener(listener, maxMetricsConnections)) // ends when the listener is closed
 		web.Close()
 	})
-	return nil
 }

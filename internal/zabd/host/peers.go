@@ -13,6 +13,7 @@ import (
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 const (
@@ -188,7 +189,7 @@ func (l *loop) linkUp(s *socket) {
 
 func (l *loop) receiveFromPeer(s *socket, data []byte) {
 	for s.state == live {
-		frame, rest, err := s.in.Next(data, l.cfg.Node.MaxPeerFrame(), &l.peerSpares)
+		frame, rest, err := s.in.Next(data, nodecfg.MaxPeerFrame, &l.peerSpares)
 		if err != nil {
 			l.complaints.warn(string(server.MarkLinkDropped), "peer", s.peer, "error", err)
 			l.drop(s)

@@ -140,13 +140,16 @@ func (l *loop) spares(s *socket) *codec.Spares {
 func (l *loop) queue(s *socket, data []byte) int {
 	switch {
 	case s.out == nil:
-		s.out = l.spares(s).Take()
+		l.setOutput(s, l.spares(s).Take())
 	case s.written > len(s.out)/2:
 		s.out, s.written = s.out[:copy(s.out, s.out[s.written:])], 0
 	}
-	s.out = append(s.out, data...)
+	l.setOutput(s, append(s.out, data...))
 	l.touch(s)
-	return len(s.out) - s.written
+	if l.outputBytes > l.cfg.OutputBytes {
+		l.shed()
+	}
+	return s.backlog()
 }
 
 // finish closes a socket once its queue is written. The node is not told.
@@ -180,7 +183,8 @@ func (l *loop) drop(s *socket) {
 
 func (l *loop) emptyQueue(s *socket) {
 	l.spares(s).Give(s.out)
-	s.out, s.written = nil, 0
+	l.setOutput(s, nil)
+	s.written = 0
 }
 
 // settle ends the turn for each socket, and returns the emptied list. Only here

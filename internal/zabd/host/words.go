@@ -10,10 +10,10 @@ import (
 	"runtime"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -85,7 +85,7 @@ func shownZxid(status *server.Status) zk.Zxid { return max(status.Zxid, zk.MakeZ
 func shownNodes(status *server.Status) int { return status.Nodes + 1 }
 
 func averageMillis(t server.Traffic) float64 {
-	return float64(t.TotalLatency) / float64(time.Millisecond) / float64(max(t.Answered, 1))
+	return millis(t.TotalLatency) / float64(max(t.Answered, 1))
 }
 
 func (l *loop) summary(w io.Writer, withClients bool) {
@@ -133,8 +133,21 @@ func (l *loop) connections(w io.Writer, detailed bool) {
 func (l *loop) mntr(w io.Writer) {
 	s := l.node.Status()
 	fmt.Fprintf(w, "zk_version\t%s\nzk_server_state\t%s\n", fullVersion(), l.mode(&s))
-	for _, m := range l.measures(&s) {
-		fmt.Fprintf(w, "zk_%s\t%s\n", m.name, strings.TrimSuffix(fmt.Sprintf("%.4f", m.value), ".0000"))
+	measures := l.measures(&s)
+	for _, t := range l.timings.read() {
+		measures = append(measures, []measure{
+			{name: "avg_" + t.name, value: millis(t.sum) / float64(max(t.count, 1))},
+			{name: "min_" + t.name, value: millis(t.least)}, {name: "max_" + t.name, value: millis(t.greatest)},
+			{name: "cnt_" + t.name, value: float64(t.count)}, {name: "sum_" + t.name, value: millis(t.sum)},
+		}...)
+	}
+	// Collectors type a field by its look, so a mean always has a point, and nothing else has.
+	for _, m := range measures {
+		if strings.HasPrefix(m.name, "avg_") {
+			fmt.Fprintf(w, "zk_%s\t%.4f\n", m.name, m.value)
+		} else {
+			fmt.Fprintf(w, "zk_%s\t%.0f\n", m.name, m.value)
+		}
 	}
 }
 
@@ -144,7 +157,7 @@ func writeConfiguration(w io.Writer, cfg *zoocfg.Config) {
 	fmt.Fprintf(w, "clientPort=%s\nsecureClientPort=%s\n", portOf(cfg.ClientAddress), portOf(cfg.SecureAddress))
 	fmt.Fprintf(w, "dataDir=%s\ndataDirSize=%d\ndataLogDir=%s\ndataLogSize=%d\n", n.DataDir, dirSize(n.DataDir), n.LogDir, dirSize(n.LogDir))
 	fmt.Fprintf(w, "tickTime=%d\nmaxClientCnxns=%d\nminSessionTimeout=%d\nmaxSessionTimeout=%d\nclientPortListenBacklog=-1\nserverId=%d\n",
-		n.Tick.Milliseconds(), cfg.MaxPerIP, least.Milliseconds(), greatest.Milliseconds(), n.ID)
+		n.Tick.Milliseconds(), cfg.MaxPerIP, least.Milliseconds(), greatest.Milliseconds(), nodecfg.Written(n.ID))
 	if self, ok := cfg.Self(); ok {
 		peerType := 0
 		if self.Observer {

@@ -2,7 +2,10 @@
 // reading a zoo.cfg does not need the server, nor the server a parser.
 package nodecfg
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 // Config is what a node needs of zoo.cfg. Start from Defaults.
 type Config struct {
@@ -80,6 +83,6 @@ func (c *Config) SessionTimeouts() (least, greatest time.Duration) {
 	return least, greatest
 }
 
-// MaxPeerFrame is the longest frame that one node sends another. A transaction
-// can outgrow its request, as when an ACL stands for many identities.
-func (c *Config) MaxPeerFrame() int { return c.ChunkBytes + 8*c.MaxFrame + 1<<20 }
+// MaxPeerFrame is the longest frame that a node takes from another. It cannot follow
+// MaxFrame, since a peer or an earlier run may have had a higher one, and logged what it allowed.
+const MaxPeerFrame = math.MaxInt32
