@@ -1,5 +1,5 @@
 .PHONY: bench
 
-bench: ## run zabd and Apache in turn and print the ratios; BENCH='-rows writes,reads -rounds 1' for less
+bench: ## run zabd and Apache in turn and print the ratios; BENCH='-rows writes,reads -rounds 1' for less, BASELINE=path for another zabd too
 	CGO_ENABLED=0 go build -o bin/ ./cmd/zabd ./dev/compare
-	bin/compare -zabd bin/zabd $(BENCH)
+	bin/compare -zabd bin/zabd -baseline '$(BASELINE)' $(BENCH)

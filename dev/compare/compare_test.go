@@ -25,6 +25,21 @@ func TestTheTableHasMediansRatiosAndVerdicts(t *testing.T) {
 	require.Contains(t, table.String(), "| Cost | 1.00 ms (1 of 3 rounds) | 0.750 ms | 0.750 | at most 0.5: **missed** |\n")
 }
 
+func TestABaselineTakesTurnsAndGetsATableOfItsOwn(t *testing.T) {
+	p, err := parseFlags([]string{"-servers=zabd", "-rounds=1", "-baseline=" + ensemble.ZabdCommand(t).Command[0]})
+	require.NoError(t, err)
+	require.Equal(t, []string{"baseline", "zabd", "baseline"}, []string{p.order(1)[0].name, p.order(2)[0].name, p.order(2)[1].name})
+
+	var all results
+	for _, r := range []row{{"Rate", perSecond, 3}, {"Cost", " ms", 0.5}} {
+		all.add(r, "baseline", 100)
+		all.add(r, "zabd", 80)
+	}
+	var table strings.Builder
+	p.writeTable(&table, &all)
+	require.Contains(t, table.String(), "| Rate | 100/s | 80.0/s | 0.800 | **20% worse** |\n| Cost | 100 ms | 80.0 ms | 0.800 |  |\n")
+}
+
 func TestEveryStageRunsInMiniature(t *testing.T) {
 	testenv.File(t, "/proc/self/stat", "linux-image")
 	p, err := parseFlags([]string{"-servers=zabd", "-rounds=1", "-shrink=100", "-duration=100ms", "-warm-up=0", "-set=snapCount=4000", "-dir=" + t.TempDir()})

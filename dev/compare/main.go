@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"log"
 	"os"
+	"os/exec"
 	"os/signal"
 	"slices"
 	"strings"
@@ -61,6 +62,7 @@ func parseFlags(args []string) (*plan, error) {
 	}
 	flags := flag.NewFlagSet("compare", flag.ExitOnError)
 	zabd := flags.String("zabd", "bin/zabd", "the zabd binary")
+	baseline := flags.String("baseline", "", "another zabd binary, such as the last release's, to measure in each round as well")
 	servers := flags.String("servers", "zabd,apache", "the servers to run")
 	rows := flags.String("rows", strings.Join(names, ","), "the groups of rows to measure")
 	warmUp := flags.Duration("warm-up", 40*time.Second, "Apache's warm-up; zabd gets a tenth of it")
@@ -68,7 +70,7 @@ func parseFlags(args []string) (*plan, error) {
 	flags.DurationVar(&p.duration, "duration", 5*time.Second, "how long each rate is measured")
 	flags.StringVar(&p.dir, "dir", "", "where the data directories go; must be a real disk (default: the temporary directory)")
 	flags.IntVar(&p.shrink, "shrink", 1, "divide the counts of sessions, watches and nodes by this")
-	flags.Func("set", "a zoo.cfg `key=value` for both servers; may be repeated", func(setting string) error {
+	flags.Func("set", "a zoo.cfg `key=value` for every server; may be repeated", func(setting string) error {
 		key, value, ok := strings.Cut(setting, "=")
 		if !ok {
 			return errors.New("must be key=value")
@@ -102,7 +104,24 @@ func parseFlags(args []string) (*plan, error) {
 			return nil, fmt.Errorf("-servers has %q, which is neither zabd nor apache", name)
 		}
 	}
+	if *baseline != "" {
+		if _, err := exec.LookPath(*baseline); err != nil {
+			return nil, fmt.Errorf("-baseline: %w", err)
+		}
+		p.contenders = slices.Insert(p.contenders, 0, contender{baselineName, loopback.Server{Command: []string{*baseline}}, *warmUp / 10})
+	}
 	return p, nil
+}
+
+const baselineName = "baseline"
+
+// order has the baseline trade places with the next server in every other round, so that neither always goes first.
+func (p *plan) order(round int) []contender {
+	order := slices.Clone(p.contenders)
+	if round%2 == 0 && order[0].name == baselineName {
+		order[0], order[1] = order[1], order[0]
+	}
+	return order
 }
 
 // run goes on after a failed round, so that one mishap does not cost the others' figures.
@@ -110,7 +129,7 @@ func (p *plan) run(ctx context.Context) (*results, error) {
 	all := &results{}
 	var failures error
 	for round := 1; round <= p.rounds; round++ {
-		for _, c := range p.contenders {
+		for _, c := range p.order(round) {
 			log.Printf("round %d of %d: %s", round, p.rounds, c.name)
 			if err := p.measure(ctx, c, all); err != nil {
 				log.Print(err)

@@ -46,6 +46,21 @@ func (r row) verdict(ratio float64) string {
 	return fmt.Sprintf("%s %g: **missed**", bound, r.goal)
 }
 
+// tolerance is how much worse than the baseline a row may be without a mark.
+const tolerance = 0.1
+
+// change marks a row in which zabd has fallen behind the baseline.
+func (r row) change(ratio float64) string {
+	loss := ratio - 1
+	if r.unit == perSecond {
+		loss = -loss
+	}
+	if loss <= tolerance {
+		return ""
+	}
+	return fmt.Sprintf("**%.0f%% worse**", 100*loss)
+}
+
 // results holds every round's figure for each row and server.
 type results struct {
 	rows   []row
@@ -74,15 +89,29 @@ func median(values []float64) float64 {
 
 func (p *plan) writeTable(w io.Writer, rs *results) {
 	fmt.Fprintf(w, "Three nodes and the load on one %s/%s machine with %d cores. Median of %d.\n\n", runtime.GOOS, runtime.GOARCH, runtime.NumCPU(), p.rounds)
-	fmt.Fprintln(w, "| Measure | Apache | zabd | zabd ÷ Apache | Goal |\n|---|--:|--:|--:|---|")
+	if rs.has("apache") || !rs.has(baselineName) {
+		p.writeComparison(w, rs, "apache", "| Measure | Apache | zabd | zabd ÷ Apache | Goal |", row.verdict)
+	}
+	if rs.has(baselineName) {
+		fmt.Fprintln(w)
+		p.writeComparison(w, rs, baselineName, "| Measure | Baseline | zabd | zabd ÷ baseline | Change |", row.change)
+	}
+}
+
+func (rs *results) has(server string) bool {
+	return slices.ContainsFunc(rs.rows, func(r row) bool { return len(rs.values[cell{r, server}]) > 0 })
+}
+
+func (p *plan) writeComparison(w io.Writer, rs *results, other, heading string, judge func(row, float64) string) {
+	fmt.Fprintln(w, heading+"\n|---|--:|--:|--:|---|")
 	for _, r := range rs.rows {
-		apache, zabd := rs.values[cell{r, "apache"}], rs.values[cell{r, "zabd"}]
+		theirs, zabd := rs.values[cell{r, other}], rs.values[cell{r, "zabd"}]
 		var ratio, verdict string
-		if len(apache) > 0 && len(zabd) > 0 && median(apache) > 0 {
-			quotient := median(zabd) / median(apache)
-			ratio, verdict = row{}.format(quotient), r.verdict(quotient)
+		if len(theirs) > 0 && len(zabd) > 0 && median(theirs) > 0 {
+			quotient := median(zabd) / median(theirs)
+			ratio, verdict = row{}.format(quotient), judge(r, quotient)
 		}
-		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", r.title, p.figure(r, apache), p.figure(r, zabd), ratio, verdict)
+		fmt.Fprintf(w, "| %s | %s | %s | %s | %s |\n", r.title, p.figure(r, theirs), p.figure(r, zabd), ratio, verdict)
 	}
 }
 
