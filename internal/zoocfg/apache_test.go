@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/internal/zoocfg"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 // Apache ZooKeeper starts on every configuration in this file.
@@ -50,11 +49,10 @@ func TestAnyValueThatApacheTakesIsTakenWithAWarning(t *testing.T) {
 
 func TestAnyIDThatApacheTakes(t *testing.T) {
 	const lines = "server.-7=a:1:2:participant\nserver.0=b:1:2:participant\nserver.256=c:1:2:participant\nserver.9000000000=d:1:2:participant\n"
-	for _, id := range []int64{-7, 0, 256, 9000000000} {
+	for _, id := range []int{-7, 0, 256, 9000000000} {
 		c, err := load(t, files{"zoo.cfg": standalone + lines, "myid": fmt.Sprint(id)})
 		require.NoError(t, err)
-		require.NotZero(t, c.Node.ID)
-		require.Equal(t, id, nodecfg.Written(c.Node.ID))
+		require.Equal(t, id, c.Node.ID)
 		require.Equal(t, lines+"version=0", c.Node.Store.Config)
 	}
 }

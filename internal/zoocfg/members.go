@@ -9,8 +9,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 const (
@@ -51,7 +49,7 @@ func (m Member) String() string {
 	for i, e := range m.Endpoints {
 		endpoints[i] = fmt.Sprintf("%s:%d", e.Address(), e.ElectionPort)
 	}
-	line := fmt.Sprintf("%s%d=%s:%s", memberPrefix, nodecfg.Written(m.ID), strings.Join(endpoints, "|"), m.Role())
+	line := fmt.Sprintf("%s%d=%s:%s", memberPrefix, m.ID, strings.Join(endpoints, "|"), m.Role())
 	if m.ClientAddress != "" {
 		line += ";" + m.ClientAddress
 	}
@@ -125,11 +123,11 @@ func parseMember(id, value string) (m Member, err error) {
 }
 
 func parseID(text string) (int, error) {
-	id, err := strconv.ParseInt(strings.TrimSpace(text), 10, 64)
+	id, err := strconv.Atoi(strings.TrimSpace(text))
 	if err != nil || id == -1 {
 		return 0, fmt.Errorf("a server's id must be a whole number of 64 bits other than -1, not %.40q", text)
 	}
-	return nodecfg.IDOf(id), nil
+	return id, nil
 }
 
 // parsePort returns zero for what is not a port.

@@ -3,7 +3,6 @@ package zoocfg
 import (
 	"cmp"
 	"errors"
-	"fmt"
 	"io/fs"
 	"maps"
 	"net"
@@ -11,8 +10,6 @@ import (
 	"slices"
 	"strconv"
 	"strings"
-
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 // IDFile is the file in dataDir that holds a server's id.
@@ -127,14 +124,14 @@ func (r *reader) identify(c *Config, environmentID string) {
 		id, err = parseID(environmentID)
 	case errors.Is(err, fs.ErrNotExist):
 		err = errors.New("is missing: write in it the N of this server's server.N line, or set " + myIDVariable)
-	case err == nil && environmentID != "" && environmentID != fmt.Sprint(nodecfg.Written(id)):
-		r.warn("%s is ignored: %s says %d", myIDVariable, source, nodecfg.Written(id))
+	case err == nil && environmentID != "" && environmentID != strconv.Itoa(id):
+		r.warn("%s is ignored: %s says %d", myIDVariable, source, id)
 	}
 	c.Node.ID = id
 	if _, listed := c.Self(); err != nil {
 		r.fail(source, "%v", err)
 	} else if !listed && len(r.errs) == 0 {
-		r.fail(source, "says %d, but there is no server.%[1]d line", nodecfg.Written(id))
+		r.fail(source, "says %d, but there is no server.%[1]d line", id)
 	}
 }
 

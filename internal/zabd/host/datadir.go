@@ -10,7 +10,6 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zabotage/zabotage/internal/zoocfg"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
 // claimDirectories keeps other processes out of the data directories until
@@ -71,7 +70,7 @@ func storeID(cfg *zoocfg.Config) error {
 	if err != nil {
 		return err
 	}
-	_, err = fmt.Fprintln(file, nodecfg.Written(cfg.Node.ID))
+	_, err = fmt.Fprintln(file, cfg.Node.ID)
 	if err := errors.Join(err, file.Sync(), file.Close()); err != nil {
 		return err
 	}

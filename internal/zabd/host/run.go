@@ -12,7 +12,6 @@ import (
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/store/disk"
 )
 
@@ -28,7 +27,7 @@ type host struct {
 
 // Run serves until ctx ends, and then returns nil, or until the server cannot go on.
 func Run(ctx context.Context, cfg *zoocfg.Config, log *slog.Logger, opts Options) error {
-	log.Info("zabd starting", "version", Version(), "id", nodecfg.Written(cfg.Node.ID), "dataDir", cfg.Node.DataDir)
+	log.Info("zabd starting", "version", Version(), "id", cfg.Node.ID, "dataDir", cfg.Node.DataDir)
 	release, err := claimDirectories(cfg)
 	if err != nil {
 		return err

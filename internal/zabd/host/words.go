@@ -13,7 +13,6 @@ import (
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -157,7 +156,7 @@ func writeConfiguration(w io.Writer, cfg *zoocfg.Config) {
 	fmt.Fprintf(w, "clientPort=%s\nsecureClientPort=%s\n", portOf(cfg.ClientAddress), portOf(cfg.SecureAddress))
 	fmt.Fprintf(w, "dataDir=%s\ndataDirSize=%d\ndataLogDir=%s\ndataLogSize=%d\n", n.DataDir, dirSize(n.DataDir), n.LogDir, dirSize(n.LogDir))
 	fmt.Fprintf(w, "tickTime=%d\nmaxClientCnxns=%d\nminSessionTimeout=%d\nmaxSessionTimeout=%d\nclientPortListenBacklog=-1\nserverId=%d\n",
-		n.Tick.Milliseconds(), cfg.MaxPerIP, least.Milliseconds(), greatest.Milliseconds(), nodecfg.Written(n.ID))
+		n.Tick.Milliseconds(), cfg.MaxPerIP, least.Milliseconds(), greatest.Milliseconds(), n.ID)
 	if self, ok := cfg.Self(); ok {
 		peerType := 0
 		if self.Observer {

@@ -7,7 +7,6 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/internal/wire"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -36,7 +35,7 @@ func (n *Node) greet(c *conn, frame []byte) {
 	request.Password = bytes.Clone(request.Password)
 	if request.Session == 0 {
 		kind = errandOpen
-		c.state, c.session = opening, zk.SessionID(uint64(nodecfg.Written(n.config.ID))<<56|n.random()>>8)
+		c.state, c.session = opening, zk.SessionID(uint64(n.config.ID)<<56|n.random()>>8)
 		request.Password = make([]byte, passwordLength)
 		n.fillRandom(request.Password)
 	}
