@@ -205,10 +205,13 @@ var allowed = map[string]func(a, b *actor){
 func TestWhatServersMayDoIsNotFlagged(t *testing.T) {
 	for name, tell := range allowed {
 		t.Run(name, func(t *testing.T) {
-			a, b := begin()
-			tell(a, b)
-			report := Judge(a.history(), Options{})
-			require.Equal(t, Valid, report.Verdict, "%+v", report)
+			for _, claims := range [][]string{{history.ExactZxids}, nil} {
+				a, b := begin()
+				a.Header.Claims = claims
+				tell(a, b)
+				report := Judge(a.history(), Options{})
+				require.Equal(t, Valid, report.Verdict, "%+v", report)
+			}
 		})
 	}
 }

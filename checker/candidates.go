@@ -124,7 +124,7 @@ func (w *witness) findCandidates() {
 		switch {
 		case op.Outcome == history.Unknown && behindClose:
 			// It cannot run unless the close ahead of it has, and then it must be refused.
-		case op.Outcome == history.Unknown && op.Request.Op.IsWrite():
+		case unplaced(op) && op.Request.Op.IsWrite():
 			c := &candidate{op: op, session: log.session, from: max(connFloors[op.Conn]+1, w.firstGapAfter(op.Call)), to: log.closed}
 			c.forgotten = w.forgotten(op.Conn)
 			log.unanswered, log.pending = append(log.unanswered, c), append(log.pending, c)
@@ -216,8 +216,12 @@ func (w *witness) firstGapAfter(t time.Duration) zk.Zxid {
 }
 
 func (w *witness) noteAnswered(op *history.Op, log *sessionLog) {
+	after := op.Reply.Zxid
+	if !ownsZxid(&w.Header, op) {
+		after++ // the state that it met may be the work of an unanswered write
+	}
 	for _, c := range log.pending {
-		c.to = min(c.to, op.Reply.Zxid)
+		c.to = min(c.to, after)
 	}
 	log.pending = log.pending[:0]
 	switch {
@@ -299,6 +303,10 @@ func (w *witness) registerEnds(log *sessionLog) {
 	enders := slices.Concat(log.enders, []*candidate{{session: s, from: from, to: endOfTime, forgotten: log.forgotten}})
 	if log.closed != endOfTime {
 		enders = nil // an earlier end would have cut the connection that the close was answered on
+		if !w.Header.Claimed(history.ExactZxids) {
+			// The close was placed like a read. If it did take its zxid, it happened in the gap there.
+			enders = []*candidate{{session: s, from: log.closed, to: log.closed + 1, forgotten: log.forgotten}}
+		}
 	}
 	for _, c := range enders {
 		c.from = max(c.from, log.lastWrite+1, log.resumed)

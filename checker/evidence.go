@@ -49,7 +49,7 @@ type Version struct {
 // said why, and the other methods cannot be trusted there.
 func (e *Evidence) Explained(path string) bool {
 	top := e.w.node(path).top
-	return top.horizon == endOfTime && top.excuses == 0
+	return top.horizon == endOfTime && top.excuses == 0 && e.w.unusable == ""
 }
 
 // Last is the zxid of the last commit.
@@ -91,7 +91,7 @@ func (e *Evidence) Versions(path string) []Version {
 	for i, at := range n.changes {
 		if c := &e.w.trail[at]; c.event != 0 {
 			versions = append(versions, Version{
-				Zxid: e.w.zxidOf(c), Exact: e.w.certain(c), Change: c.event, Op: int(c.op), Node: e.w.stateAfter(n, i+1).public(),
+				Zxid: e.w.zxidOf(c), Exact: e.w.certain(at), Change: c.event, Op: int(c.op), Node: e.w.stateAfter(n, i+1).public(),
 			})
 		}
 	}
@@ -130,11 +130,18 @@ func (w *witness) stateAt(n *node, zxid zk.Zxid) *state {
 	return w.stateAfter(n, w.changesThrough(n, zxid))
 }
 
-// certain reports whether replies prove that a change happened at its zxid.
-func (w *witness) certain(c *change) bool {
+// certain reports whether replies prove that a change of the trail happened at its zxid.
+func (w *witness) certain(at int32) bool {
+	c := &w.trail[at]
 	s := &w.steps[c.step]
 	if s.kind == opStep {
-		return !w.closesInDoubt(s) || !w.inDoubt(c.node, w.lastSighting(c.node, s.zxid-1), s.zxid)
+		if !w.closesInDoubt(s) {
+			return true
+		}
+		if c.event == zk.NodeChildrenChanged {
+			c = &w.trail[at-1] // a parent changes only if the session did own the child
+		}
+		return !w.inDoubt(c.node, w.lastSighting(c.node, s.zxid-1), s.zxid)
 	}
 	return slices.ContainsFunc(w.gaps[s.ref].needs, func(need need) bool {
 		if need.node != c.node {

@@ -18,6 +18,9 @@ type index struct {
 	conns []connection
 	// newest[i] is the reply with the highest zxid among those that came before op i was sent, or noOp.
 	newest []int32
+	// unusable, if set, says why the server's zxids order nothing.
+	unusable string
+	zxids    numbering
 }
 
 // connection is what passed on one connection, in order of sending and of arrival.
@@ -41,10 +44,11 @@ func newIndex(h *history.History) *index {
 		if op.Request.Op == zk.OpAuth || op.Request.Op == zk.OpSASL {
 			c.auths = append(c.auths, op)
 		}
-		if namesState(op) {
+		if x.zxids.note(op); namesState(op) {
 			arrivals = append(arrivals, arrival{op.Return, op.Reply.Zxid, int32(i)})
 		}
 	}
+	x.unusable = x.zxids.unusable(&h.Header)
 	for i := range h.Events {
 		c := &x.conns[h.Events[i].Conn]
 		c.events = append(c.events, int32(i))
@@ -61,22 +65,6 @@ func newIndex(h *history.History) *index {
 	}
 	return x
 }
-
-// namesState reports whether an op's reply header holds a zxid that its server had applied.
-func namesState(op *history.Op) bool {
-	if op.Outcome == history.Unknown || op.Request.Op == zk.OpAuth || op.Request.Op == zk.OpSASL {
-		return false
-	}
-	switch op.Reply.Err {
-	case zk.OK, zk.ErrNoNode, zk.ErrNoAuth, zk.ErrBadVersion, zk.ErrNoChildrenForEphemerals,
-		zk.ErrNodeExists, zk.ErrNotEmpty, zk.ErrNoWatcher:
-		return true
-	}
-	return false // a refusal of the request's form or of its session says nothing of the tree
-}
-
-// ordered reports whether an op is a write or a refusal that has its own place in the order of commits.
-func ordered(op *history.Op) bool { return op.Request.Op.IsWrite() && namesState(op) }
 
 // server is the node that an op was sent to.
 func (x *index) server(op *history.Op) int { return x.Conns[op.Conn].Node }

@@ -39,27 +39,32 @@ type Finding struct {
 	Covered string
 	// Unknown, if set, says why the check could not vouch for the run.
 	Unknown string
+	// NotJudged counts what the check passed over, by reason. A reason is a plural phrase, such as "replies without a zxid".
+	NotJudged map[string]int
 }
 
 // Judge runs every check on a history. The same history always gets the same report.
 func Judge(h *history.History, opts Options) Report {
 	j := judgement{report: tally(h)}
+	j.report.NotJudged, j.report.Departures = map[string]int{}, slices.Clone(h.Header.Departures)
 	var w *witness
 	replay := guard(func() Finding {
 		w = newWitness(newIndex(h))
-		return Finding{Violations: w.found.list, Unknown: w.undecided}
+		return Finding{Violations: w.found.list, Unknown: cmp.Or(w.unusable, w.undecided)}
 	})
 	if w == nil {
 		j.add(linearizabilityCheck, replay)
 	} else {
 		j.addBuiltIn(linearizabilityCheck, replay)
-		j.addBuiltIn(linearizabilityCheck, guard(w.checkOrder))
-		proved := len(j.violations) == 0 && w.undecided == ""
+		if w.unusable == "" {
+			j.addBuiltIn(linearizabilityCheck, guard(w.checkOrder))
+		}
+		proved := len(j.violations) == 0 && replay.Unknown == "" && w.zxids.unnumberedReads == 0
 		j.addBuiltIn(linearizabilityCheck, guard(func() Finding { return w.secondOpinion(proved, j.report.Operations) }))
 		j.addBuiltIn(durabilityCheck, guard(func() Finding { return w.checkDurability(proved, &j.report.Writes) }))
-		j.addBuiltIn(watchesCheck, guard(w.checkWatches))
-		j.addBuiltIn(readsCheck, guard(w.checkConnections))
-		j.addBuiltIn(sessionsCheck, guard(w.checkSessions))
+		j.addBuiltIn(watchesCheck, w.byZxid(w.checkWatches))
+		j.addBuiltIn(readsCheck, w.byZxid(w.checkConnections))
+		j.addBuiltIn(sessionsCheck, w.byZxid(w.checkSessions))
 		evidence := &Evidence{History: h, w: w}
 		observers := startObservers(&h.Header, slices.Concat(builtInObservers, opts.Checks))
 		for r := range h.Records() {
@@ -85,6 +90,14 @@ func guard(check func() Finding) (f Finding) {
 	return check()
 }
 
+// byZxid runs a check that rests on the server's zxids, if those are usable.
+func (x *index) byZxid(check func() Finding) Finding {
+	if x.unusable != "" {
+		return Finding{Unknown: x.unusable}
+	}
+	return guard(check)
+}
+
 // judgement gathers findings into a report.
 type judgement struct {
 	report     Report
@@ -103,6 +116,11 @@ func (j *judgement) add(name string, f Finding) {
 	for _, v := range f.Violations {
 		v.Check, v.Count = cmp.Or(v.Check, name), max(v.Count, 1)
 		j.violations = append(j.violations, v)
+	}
+	for reason, count := range f.NotJudged {
+		if count > 0 {
+			j.report.NotJudged[reason] += count
+		}
 	}
 	i := slices.IndexFunc(j.report.Checks, func(c CheckResult) bool { return c.Name == name })
 	if i < 0 {
@@ -123,6 +141,8 @@ func (j *judgement) conclude() Report {
 		switch c := &r.Checks[i]; {
 		case slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == c.Name }):
 			c.Verdict, c.Reason = Invalid, ""
+		case c.Name == linearizabilityCheck && slices.ContainsFunc(j.violations, func(v Violation) bool { return v.Check == durabilityCheck }):
+			c.Verdict, c.Reason = Invalid, "no one order of the writes explains what the durability check found"
 		case c.Reason != "":
 			c.Verdict, r.Verdict = Unknown, Unknown
 		default:

@@ -26,7 +26,9 @@ type OrderObserver interface {
 }
 
 // builtInObservers are the built-in checks that go record by record. Several may share a name.
-var builtInObservers = []Check{}
+var builtInObservers = []Check{
+	{Name: framesCheck, Start: startAccountant},
+}
 
 // running is a check at work on one history.
 type running struct {

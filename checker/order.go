@@ -17,7 +17,7 @@ func (w *witness) checkOrder() Finding {
 			continue
 		}
 		writes++
-		if before := w.newest[i]; before != noOp && op.Reply.Zxid <= w.Ops[before].Reply.Zxid {
+		if before := w.newest[i]; before != noOp && w.tooEarly(op, w.Ops[before].Reply.Zxid) {
 			found.add(notLinearizable, func() Violation {
 				return w.violation("", op.Request.Path, fmt.Sprintf(
 					"A %v was ordered at zxid %v, though a client had already been answered from %v before it was sent.",
@@ -30,6 +30,11 @@ func (w *witness) checkOrder() Finding {
 		covered += fmt.Sprintf("; %s stale after a sync, as this server allows", plural(stale, "read"))
 	}
 	return Finding{Violations: found.list, Covered: covered}
+}
+
+// tooEarly reports whether an op's zxid shows that it did not run after some state.
+func (x *index) tooEarly(op *history.Op, state zk.Zxid) bool {
+	return op.Reply.Zxid < state || op.Reply.Zxid == state && ownsZxid(&x.Header, op)
 }
 
 // checkSyncs looks for reads after a sync that lack a change from before it. It counts those that the server's claims allow.
@@ -82,7 +87,7 @@ func (w *witness) firstMissed(read *history.Op, through zk.Zxid) (missed *change
 			if missed != nil || w.zxidOf(c) > through {
 				return
 			}
-			if w.certain(c) && (r.Op != zk.OpGetChildren || c.event != zk.NodeDataChanged && c.event != 0) {
+			if w.certain(i) && (r.Op != zk.OpGetChildren || c.event != zk.NodeDataChanged && c.event != 0) {
 				missed = c
 			}
 		}
@@ -123,7 +128,7 @@ func (w *witness) checkConnections() Finding {
 			if kind := op.Request.Op; kind == zk.OpPing || kind == zk.OpAuth || kind == zk.OpSASL {
 				continue // these may be answered out of turn
 			}
-			if op.Outcome != history.Unknown && previous != nil && (previous.Outcome == history.Unknown || previous.Seq > op.Seq) {
+			if op.Answered() && previous != nil && (!previous.Answered() || previous.Seq > op.Seq) {
 				found.add(clientOrder, func() Violation {
 					return w.violation("", op.Request.Path, fmt.Sprintf("Node %d answered a %v before the %v that was sent ahead of it on the same connection.",
 						w.server(op), op.Request.Op, previous.Request.Op), previous.ID, op.ID)
@@ -135,14 +140,14 @@ func (w *witness) checkConnections() Finding {
 			if isRead(op.Request.Op) {
 				reads++
 			}
-			if z := op.Reply.Zxid; z < floor || z == floor && op.Request.Op.IsWrite() {
+			if w.tooEarly(op, floor) {
 				w.reportSetback(&found, op, floor, floorOp)
 			} else {
-				floor, floorOp = z, op.ID
+				floor, floorOp = op.Reply.Zxid, op.ID
 			}
 		}
 	}
-	return Finding{Violations: found.list, Covered: plural(reads, "read") + " compared with the tree at their zxid"}
+	return Finding{Violations: found.list, Covered: plural(reads, "read") + " compared with the tree at their zxid", Unknown: w.zxids.unreplayedReads()}
 }
 
 func (w *witness) reportSetback(found *findings, op *history.Op, floor zk.Zxid, floorOp int) {

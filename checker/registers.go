@@ -81,7 +81,7 @@ func (x *index) keys() []*key {
 				}
 			})
 		}
-		if ordered(op) {
+		if op.Request.Op.IsWrite() && speaksOfTree(op) {
 			barriers[op.Conn] = keyAccess{op: op, call: op.Call}
 		}
 	}

@@ -93,7 +93,7 @@ func (w *witness) wrongCode(r *zk.Request, reply *zk.Reply, n *node, code zk.Cod
 func (w *witness) replayMulti(op *history.Op) *mismatch {
 	r, results := &op.Request, op.Reply.Results
 	if op.Reply.Err != zk.OK {
-		return nil
+		return w.replayRefusedMulti(op)
 	}
 	if len(results) != len(r.Ops) {
 		return w.differs(r, &op.Reply, w.root, 0)
@@ -104,8 +104,8 @@ func (w *witness) replayMulti(op *history.Op) *mismatch {
 		if (result.Op == zk.OpError) != (op.Outcome == history.Failed) {
 			return w.differs(r, &op.Reply, w.target(part), 0)
 		}
-		if result.Err == zk.ErrQuotaExceeded || result.Err == zk.ErrUnimplemented || result.Err == zk.ErrSessionExpired {
-			break // these depend on the server's settings, or on a close that is yet to commit
+		if !dependsOnTree(result.Err) {
+			break // it is for the accountant to say whether such a code can apply
 		}
 		if m := w.replayWrite(part, result, w.target(part), op.Outcome == history.OK); m != nil {
 			return m
@@ -118,6 +118,24 @@ func (w *witness) replayMulti(op *history.Op) *mismatch {
 		w.undoTo(mark)
 	}
 	return nil
+}
+
+// replayRefusedMulti is for a server that gives the code of a multi's first failing step, and does not say which that is.
+func (w *witness) replayRefusedMulti(op *history.Op) *mismatch {
+	defer w.undoTo(len(w.trail))
+	w.txn.told = op.Reply.Err
+	m := &mismatch{request: &op.Request, reply: &op.Reply, node: w.root}
+	for i := 0; i < len(op.Request.Ops) && m.code == zk.OK; i++ {
+		m.request = &op.Request.Ops[i]
+		m.code, m.node = w.write(m.request, w.target(m.request))
+		m.blame.merge(w.consulted)
+	}
+	if m.code == op.Reply.Err || m.code == malformed {
+		return nil
+	}
+	m.model = m.node.state
+	m.blame.merge(w.naming)
+	return m
 }
 
 func (w *witness) read(r *zk.Request, reply *zk.Reply, n *node) *mismatch {
@@ -166,18 +184,31 @@ func (w *witness) read(r *zk.Request, reply *zk.Reply, n *node) *mismatch {
 
 func (w *witness) compareStat(r *zk.Request, reply *zk.Reply, n *node) *mismatch {
 	if shown := statOf(r, reply); shown != nil {
-		if a := n.unlike(shown, settledByStat); a != 0 {
+		if a := w.unlike(n, shown, settledByStat); a != 0 {
 			return w.differs(r, reply, n, a)
 		}
 	}
 	return nil
 }
 
-// unlike returns the first of the given aspects in which a state is not as a Stat shows it, or zero.
-func (s *state) unlike(shown *zk.Stat, among aspect) aspect {
-	model := s.stat()
+// mayLackSystemNode reports whether a node is the root of a server that need not have /zookeeper.
+func (w *witness) mayLackSystemNode(n *node) bool {
+	return n == w.root && !w.Header.Claimed(history.ExactZxids)
+}
+
+// unlike returns the first of the given aspects in which a node is not as a Stat shows it, or zero.
+func (w *witness) unlike(n *node, shown *zk.Stat, among aspect) aspect {
+	model := n.stat()
+	if w.mayLackSystemNode(n) {
+		if shown.NumChildren == model.NumChildren-1 {
+			model.NumChildren--
+		}
+		if shown.Cversion == model.Cversion+1 {
+			model.Cversion++ // Apache's root starts at -1, for the child that it was not given by a create
+		}
+	}
 	switch {
-	case !s.exists, among&life != 0 && (shown.Czxid != model.Czxid || shown.EphemeralOwner != model.EphemeralOwner):
+	case !n.exists, among&life != 0 && (shown.Czxid != model.Czxid || shown.EphemeralOwner != model.EphemeralOwner):
 		return life
 	case among&content != 0 && (shown.Mzxid != model.Mzxid || shown.Version != model.Version || shown.DataLength != model.DataLength):
 		return content
@@ -190,15 +221,19 @@ func (s *state) unlike(shown *zk.Stat, among aspect) aspect {
 }
 
 func (w *witness) compareChildren(r *zk.Request, reply *zk.Reply, n *node) *mismatch {
+	listed := reply.Children
+	if w.mayLackSystemNode(n) && !slices.Contains(listed, systemName) {
+		listed = append(slices.Clip(listed), systemName)
+	}
 	var names uint64
-	for _, name := range reply.Children {
+	for _, name := range listed {
 		names += xxhash.Sum64String(name)
 	}
-	if names == n.names && len(reply.Children) == int(n.children) {
+	if names == n.names && len(listed) == int(n.children) {
 		return nil
 	}
-	paths := make([]string, len(reply.Children))
-	for i, name := range reply.Children {
+	paths := make([]string, len(listed))
+	for i, name := range listed {
 		paths[i] = joinPath(n.path, name)
 	}
 	if odd := w.oddOneOut(n.live, paths); odd != nil {
@@ -265,7 +300,7 @@ func (w *witness) meet(needs []need) *mismatch {
 		if w.excused[need.op.ID] || w.txn.zxid >= n.top.horizon {
 			continue
 		}
-		a := n.unlike(&need.reply.Stat, need.aspect|life)
+		a := w.unlike(n, &need.reply.Stat, need.aspect|life)
 		if a == 0 && need.aspect == content && need.request.Op == zk.OpGetData && !bytes.Equal(need.reply.Data, n.data()) {
 			a = content
 		}

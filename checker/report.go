@@ -20,6 +20,10 @@ type Report struct {
 	Operations Operations    `json:"operations"`
 	Writes     Writes        `json:"writes"`
 	Checks     []CheckResult `json:"checks"`
+	// NotJudged counts, by reason, the replies, events and handshakes that were neither explained nor found wrong.
+	NotJudged map[string]int `json:"not_judged"`
+	// Departures are the ways in which the server's profile declares that it differs from ZooKeeper.
+	Departures []string `json:"departures,omitempty"`
 	// Violations has the first cause first.
 	Violations []Violation `json:"violations"`
 }
@@ -41,7 +45,7 @@ type Writes struct {
 type CheckResult struct {
 	Name    string  `json:"name"`
 	Verdict Verdict `json:"verdict"`
-	// Covered says in words what was checked, and Reason why the verdict is Unknown.
+	// Covered says in words what was checked, and Reason why the verdict is Unknown, or Invalid for what another check found.
 	Covered string `json:"covered,omitempty"`
 	Reason  string `json:"reason,omitempty"`
 }

@@ -13,6 +13,7 @@ const (
 	watchesCheck         = "watches"
 	readsCheck           = "reads"
 	sessionsCheck        = "sessions"
+	framesCheck          = "frames"
 	serversCheck         = "servers"
 	coverageCheck        = "coverage"
 )
@@ -55,6 +56,13 @@ const (
 	lateExpiry        = "late-expiry"
 	sessionMoved      = "session-moved"
 	sessionStolen     = "session-stolen"
+	sessionReplaced   = "session-replaced"
+	falseExpiry       = "false-expiry"
+
+	malformedFrame = "malformed-frame"
+	wrongError     = "wrong-error"
+
+	twoLeaders = "two-leaders"
 )
 
 var builtInRules = []Rule{
@@ -94,12 +102,17 @@ var builtInRules = []Rule{
 	{lateExpiry, sessionsCheck, "A healthy ensemble expires a silent session soon after its timeout."},
 	{sessionMoved, sessionsCheck, "Once a session has moved to another server, its old connection cannot write."},
 	{sessionStolen, sessionsCheck, "A session cannot be resumed with the wrong password."},
+	{sessionReplaced, sessionsCheck, "A resume gets the session that it asked for, or is told that it has expired. A new session gets an id of its own."},
+	{falseExpiry, sessionsCheck, "Once a session is told that it has expired, no write of it succeeds under the same leader."},
+
+	{malformedFrame, framesCheck, "Every reply, event and handshake has the form that the protocol gives it, and every reply answers one request."},
+	{wrongError, framesCheck, "A request is refused only with a code that can apply to it."},
 
 	{history.ServerDied, serversCheck, "A server does not exit unless it is told to, or its disk fails."},
 	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again."},
 	{history.CommandFailed, serversCheck, "A command of the user's own, run beside the workloads, succeeds."},
+	{twoLeaders, serversCheck, "An epoch has one leader."},
 	// Only the simulator can see these.
-	{"two-leaders", serversCheck, "An epoch has one leader."},
 	{"commits-differ", serversCheck, "All servers apply the same transactions in the same order."},
 	{"trees-differ", serversCheck, "Servers that have applied the same transactions hold the same tree."},
 }

@@ -51,7 +51,7 @@ type need struct {
 
 type placedOp struct {
 	zxid zk.Zxid
-	// rank puts a write before the reads of its zxid, and those in order of arrival.
+	// rank puts a write before the reads of its zxid, and those in order of arrival. It is 0 for the op that owns the zxid.
 	rank int32
 	op   int32
 }
@@ -97,13 +97,16 @@ func (w *witness) layOut() {
 }
 
 func (w *witness) placeOps() []placedOp {
+	if w.unusable != "" {
+		return nil
+	}
 	placed := make([]placedOp, 0, len(w.Ops))
 	for i := range w.Ops {
 		switch op := &w.Ops[i]; {
 		case !namesState(op):
-		case op.Request.Op.IsWrite():
+		case ownsZxid(&w.Header, op):
 			placed = append(placed, placedOp{op.Reply.Zxid, 0, int32(i)})
-		case isRead(op.Request.Op):
+		case isRead(op.Request.Op) || op.Request.Op.IsWrite():
 			placed = append(placed, placedOp{op.Reply.Zxid, int32(op.Seq) | 1<<30, int32(i)})
 		}
 	}

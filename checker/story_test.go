@@ -36,7 +36,7 @@ const testTick = 100 * time.Millisecond
 
 func newStory(claims ...string) *story {
 	s := &story{zxid: zk.MakeZxid(1, 0)}
-	s.Header = history.Header{Nodes: 2, Tick: testTick, Simulated: true, Claims: claims, Workloads: []history.Workload{{Kind: "test", Root: "/a"}}}
+	s.Header = history.Header{Nodes: 2, Tick: testTick, Simulated: true, Claims: append(claims, history.ExactZxids), Workloads: []history.Workload{{Kind: "test", Root: "/a"}}}
 	s.trees = map[zk.Zxid]naiveTree{s.zxid: {"/": {stat: zk.Stat{Cversion: -1, NumChildren: 1}}, "/zookeeper": {}}}
 	return s
 }
@@ -158,7 +158,7 @@ func (a *actor) refuse(r zk.Request, code zk.Code) *history.Op {
 
 func (a *actor) hears(event zk.EventType, path string) *history.Event {
 	a.arrivals++
-	a.Events = append(a.Events, history.Event{Conn: a.conn, At: a.tick(), Seq: a.arrivals, Event: zk.Event{Type: event, Path: path, Zxid: zk.NoZxid}})
+	a.Events = append(a.Events, history.Event{Conn: a.conn, At: a.tick(), Seq: a.arrivals, Event: zk.Event{Type: event, State: zk.SyncConnected, Path: path, Zxid: zk.NoZxid}})
 	return &a.Events[len(a.Events)-1]
 }
 
@@ -214,7 +214,7 @@ func (t naiveTree) read(r zk.Request) zk.Reply {
 	n, found := t[r.Path]
 	switch {
 	case !isRead(r.Op):
-		return zk.Reply{}
+		return zk.Reply{Path: r.Path}
 	case !found:
 		return zk.Reply{Err: zk.ErrNoNode}
 	case r.Op == zk.OpGetData:
@@ -262,6 +262,9 @@ func (t naiveTree) multi(r zk.Request, session zk.SessionID, z zk.Zxid) (reply z
 		if result.Op = part.Op; result.Err != zk.OK {
 			reply.Results = slices.Repeat([]zk.Reply{{Op: zk.OpError}}, len(r.Ops))
 			reply.Results[i].Err = result.Err
+			for i++; i < len(r.Ops); i++ {
+				reply.Results[i].Err = zk.ErrRuntimeInconsistency
+			}
 			return reply
 		}
 		reply.Results = append(reply.Results, result)

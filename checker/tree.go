@@ -125,6 +125,9 @@ type tree struct {
 // longestPath keeps the work on a path's ancestors, which is quadratic, small. Longer paths are not judged.
 const longestPath = 1 << 14
 
+// systemName is the top-level node under which servers keep their own affairs.
+const systemName = "zookeeper"
+
 func newTree(header *history.Header) tree {
 	t := tree{nodes: map[string]*node{}, sessions: map[zk.SessionID]*session{}}
 	open := new(zk.OpenACL())
@@ -137,8 +140,8 @@ func newTree(header *history.Header) tree {
 			t.judged[topOf(workload.Root)] = true
 		}
 	}
-	system := t.node("/zookeeper")
-	system.horizon = 0 // servers keep their own affairs there
+	system := t.node("/" + systemName)
+	system.horizon = 0
 	t.root.state = state{exists: true, acl: open, children: 1, names: system.hash}
 	system.assign(state{exists: true, acl: open})
 	return t

@@ -38,7 +38,7 @@ func (w *witness) finalWalks() (walks []*walk) {
 			switch op := &w.Ops[i]; {
 			case next.barrier != nil && isRead(op.Request.Op):
 				next.ops = append(next.ops, op)
-			case next.barrier == nil && ordered(op):
+			case next.barrier == nil && op.Request.Op.IsWrite() && speaksOfTree(op):
 				next.barrier = op
 			}
 		}
@@ -52,10 +52,13 @@ func (k *walk) complete() bool {
 	for _, op := range k.ops {
 		atRoot := op.Request.Path == "/"
 		switch {
-		case op.Outcome == history.Unknown:
+		case !speaksOfTree(op):
 			return false
 		case isListing(op.Request.Op) && atRoot:
-			rooted, unread = op.Outcome == history.OK, unread+len(op.Reply.Children)-1 // all but /zookeeper
+			rooted, unread = op.Outcome == history.OK, unread+len(op.Reply.Children)
+			if slices.Contains(op.Reply.Children, systemName) {
+				unread--
+			}
 		case isListing(op.Request.Op):
 			unlisted, unread = unlisted-1, unread+len(op.Reply.Children)
 		case op.Request.Op == zk.OpGetData && !atRoot:
@@ -108,7 +111,7 @@ func (k *walk) entry(n *node) (entry, bool) {
 func (w *witness) compareWalks(walks []*walk, found *findings) {
 	for _, one := range walks {
 		for _, op := range one.ops {
-			if op.Request.Op != zk.OpGetData || op.Outcome != history.OK {
+			if op.Request.Op != zk.OpGetData || op.Outcome != history.OK || w.unusable != "" {
 				continue
 			}
 			n := w.node(op.Request.Path)

@@ -51,6 +51,8 @@ type watcher struct {
 	failed    bool
 	// gapsLost counts the changes that persistent watches missed between connections, as they may.
 	gapsLost int
+	// notJudged counts the events that were passed over.
+	notJudged map[string]int
 }
 
 // debt is an event that a connection is owed for the transaction in hand.
@@ -65,7 +67,7 @@ func (w *witness) checkWatches() Finding {
 	var found findings
 	var firings []firing
 	var gaps []gap
-	watching, lost := 0, 0
+	watching, lost, notJudged := 0, 0, map[string]int{}
 	for id, c := range w.conns {
 		if len(c.events) == 0 && !slices.ContainsFunc(c.ops, func(i int32) bool { return setsWatch(&w.Ops[i].Request) }) {
 			continue
@@ -73,11 +75,11 @@ func (w *witness) checkWatches() Finding {
 		if watching++; firings == nil {
 			firings, gaps = w.firings(), w.doubts()
 		}
-		t := watcher{witness: w, firings: firings, gaps: gaps, found: &found, conn: id, events: c.events}
+		t := watcher{witness: w, firings: firings, gaps: gaps, found: &found, conn: id, events: c.events, notJudged: notJudged}
 		t.run()
 		lost += t.gapsLost
 	}
-	f := Finding{Violations: found.list, Covered: fmt.Sprintf("%s on %s", plural(len(w.Events), "event"), plural(watching, "connection"))}
+	f := Finding{Violations: found.list, NotJudged: notJudged, Covered: fmt.Sprintf("%s on %s", plural(len(w.Events), "event"), plural(watching, "connection"))}
 	if lost > 0 {
 		f.Covered += fmt.Sprintf("; persistent watches missed %s between connections, as they may", plural(lost, "change"))
 	}
@@ -98,7 +100,7 @@ func (w *witness) firings() []firing {
 		if c.event == 0 || c.node.top.horizon != endOfTime {
 			continue
 		}
-		f := firing{node: c.node, zxid: w.zxidOf(c), at: int32(i), event: c.event, certain: w.certain(c)}
+		f := firing{node: c.node, zxid: w.zxidOf(c), at: int32(i), event: c.event, certain: w.certain(int32(i))}
 		if w.steps[c.step].kind == gapStep {
 			// A Stat proves one such change at that zxid, and not how many.
 			for j := len(firings) - 1; j >= 0 && firings[j].zxid == f.zxid && f.certain; j-- {
@@ -127,6 +129,8 @@ func (t *watcher) run() {
 	for _, i := range t.conns[t.conn].ops {
 		if namesState(&t.Ops[i]) {
 			replies = append(replies, &t.Ops[i])
+		} else if op := &t.Ops[i]; op.Answered() && (op.Outcome == history.Unknown || speaksOfTree(op)) {
+			t.loseTrack(op)
 		}
 	}
 	slices.SortFunc(replies, func(a, b *history.Op) int { return cmp.Compare(a.Seq, b.Seq) })
@@ -156,13 +160,14 @@ func (t *watcher) run() {
 // dropUnfinishedCatchUp drops the catch-up events of a setWatches whose reply, which would date them, never came.
 func (t *watcher) dropUnfinishedCatchUp() {
 	for _, i := range t.conns[t.conn].ops {
-		if set := t.Ops[i].Request.Watches; set != nil && t.Ops[i].Outcome == history.Unknown {
+		if set := t.Ops[i].Request.Watches; set != nil && !t.Ops[i].Answered() {
 			paths := slices.Concat(set.Data, set.Exist, set.Children)
 			slices.Sort(paths)
 			t.events = slices.DeleteFunc(slices.Clone(t.events), func(id int32) bool {
 				_, listed := slices.BinarySearch(paths, t.Events[id].Path)
 				return listed && t.Events[id].Zxid <= 0
 			})
+			t.notJudged[eventUntracked] += t.arrived - len(t.events)
 			t.arrived = len(t.events)
 		}
 	}
@@ -171,8 +176,14 @@ func (t *watcher) dropUnfinishedCatchUp() {
 // head is the first event that has arrived and is not matched, or nil.
 func (t *watcher) head() *history.Event {
 	for ; t.arrived > 0; t.take() {
-		if e := &t.Events[t.events[0]]; !t.unjudged(t.node(e.Path)) {
+		e := &t.Events[t.events[0]]
+		switch n := t.node(e.Path); {
+		case !t.unjudged(n):
 			return e
+		case n.top.horizon == 0:
+			t.notJudged[eventOutside]++
+		default:
+			t.notJudged[eventUntracked]++
 		}
 	}
 	return nil
@@ -268,7 +279,7 @@ func (t *watcher) collect() {
 			t.take()
 			continue
 		}
-		t.owed = slices.DeleteFunc(t.owed, func(d debt) bool { return d.optional || t.spendCredit(d.firing) })
+		t.owed = slices.DeleteFunc(t.owed, func(d debt) bool { return d.optional || t.spendCredit(d) })
 		if len(t.owed) > 0 && (e == nil || !t.takeRepeat(e)) {
 			t.reportUnpaid(t.owed[0], e)
 		}
@@ -339,8 +350,9 @@ func (t *watcher) dated(e *history.Event) bool {
 	return e.Zxid > 0 || t.Header.Claimed(history.EventsCarryZxid)
 }
 
-func (t *watcher) spendCredit(f *firing) bool {
-	i := slices.IndexFunc(t.credits, func(id int32) bool { return t.settles(&t.Events[id], f) })
+// spendCredit looks for an earlier event that was for this debt after all. One from before its watch was set cannot have been.
+func (t *watcher) spendCredit(d debt) bool {
+	i := slices.IndexFunc(t.credits, func(id int32) bool { return t.settles(&t.Events[id], d.firing) && t.Events[id].Seq > d.setBy.Seq })
 	if i >= 0 {
 		t.credits = slices.Delete(t.credits, i, i+1)
 	}
@@ -361,8 +373,12 @@ func (t *watcher) possible(n *node, e *history.Event, g *gap) (found bool) {
 	if g.from > e.At || t.dated(e) && (e.Zxid < g.zxid || e.Zxid >= g.end) {
 		return false
 	}
-	if t.steps[g.step].kind == opStep {
+	if s := &t.steps[g.step]; s.kind == opStep {
 		changed := t.changesThrough(n, g.zxid) > t.changesThrough(n, g.zxid-1)
+		if e.Type == zk.NodeChildrenChanged && slices.Contains(t.ownsUnder[t.sessionOf(&t.Ops[s.ref])], n) {
+			next := t.nextStat(n, g) // the session may have owned a child that the replay gave to another
+			changed = changed || next == nil || !rulesOut(next, e.Type, g)
+		}
 		return (e.Type == zk.NodeDeleted || e.Type == zk.NodeChildrenChanged) && (changed || t.inDoubt(n, t.lastSighting(n, g.zxid-1), g.zxid))
 	}
 	n.eachWriter(func(w *writer) {

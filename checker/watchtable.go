@@ -96,6 +96,22 @@ func (t *watcher) entry(n *node) *watched {
 	return n.watched
 }
 
+// loseTrack gives up on the watches of a request whose reply does not say from which state, if any, they watch.
+func (t *watcher) loseTrack(op *history.Op) {
+	r := &op.Request
+	if !setsWatch(r) || op.Outcome == history.Failed && r.Op != zk.OpExists {
+		return
+	}
+	paths := []string{r.Path}
+	if set := r.Watches; set != nil {
+		paths = slices.Concat(set.Data, set.Exist, set.Children, set.Persistent, set.Recursive)
+	}
+	for _, path := range paths {
+		t.entry(t.node(path)).mixed = true
+	}
+	t.recursive = t.recursive || r.Kind == zk.WatchRecursive || r.Watches != nil && len(r.Watches.Recursive) > 0
+}
+
 func (t *watcher) arm(n *node, kind zk.WatchKind, w watch) {
 	entry := t.entry(n)
 	t.recursive = t.recursive || kind == zk.WatchRecursive

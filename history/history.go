@@ -67,7 +67,7 @@ func (h *Header) Claimed(claim string) bool { return slices.Contains(h.Claims, c
 // The departures that a server's profile can declare. What they cover is counted as not judged.
 const (
 	NoResume    = "no-resume"    // a resume is answered with a new session, or as if the session had expired
-	OtherErrors = "other-errors" // a request may be refused with a code that ZooKeeper would not give it
+	OtherErrors = "other-errors" // a request may be answered with SystemError or APIError, which leave its outcome open
 )
 
 // Departs reports whether the server's profile declares a departure.

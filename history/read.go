@@ -119,6 +119,7 @@ func NewReader(from io.Reader) (*Reader, error) {
 		return nil, fmt.Errorf("line %d: a history must start with its header", r.number)
 	}
 	r.header, r.started = *r.line.Header, true
+	r.otherErrors = r.header.Departs(OtherErrors)
 	return r, nil
 }
 

@@ -57,7 +57,7 @@ func NewRecorder(opts RecorderOptions) *Recorder {
 		r.history = &History{Header: opts.Header}
 	}
 	if opts.Keep || opts.Observe != nil {
-		r.tracker = &tracker{}
+		r.tracker = &tracker{otherErrors: opts.Header.Departs(OtherErrors)}
 	}
 	return r
 }

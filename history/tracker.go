@@ -14,6 +14,8 @@ type tracker struct {
 	faults                []*Fault
 	unanswered            map[int]*Op
 	ops, events, arrivals int
+	// otherErrors is set for a server that declares that departure.
+	otherErrors bool
 }
 
 func (t *tracker) connect(at time.Duration, c *Conn) Record {
@@ -41,6 +43,9 @@ func (t *tracker) reply(at time.Duration, op *Op, r zk.Reply) Record {
 	delete(t.unanswered, op.ID)
 	t.arrivals++
 	op.Return, op.Seq, op.Outcome, op.Reply = at, t.arrivals, outcome(&r), r
+	if t.otherErrors && (r.Err == zk.ErrSystem || r.Err == zk.ErrAPI) {
+		op.Outcome = Unknown
+	}
 	return Record{Type: ReplyRecord, At: at, ID: op.ID, Op: op, Conn: t.conns[op.Conn]}
 }
 

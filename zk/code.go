@@ -16,6 +16,7 @@ const (
 	ErrUnimplemented            Code = -6
 	ErrOperationTimeout         Code = -7
 	ErrBadArguments             Code = -8
+	ErrAPI                      Code = -100
 	ErrNoNode                   Code = -101
 	ErrNoAuth                   Code = -102
 	ErrBadVersion               Code = -103
@@ -43,7 +44,7 @@ var codeNames = map[Code]string{
 	ErrSessionMoved: "SessionMoved", ErrNotReadOnly: "NotReadOnly", ErrNoWatcher: "NoWatcher",
 	ErrReconfigDisabled: "ReconfigDisabled", ErrSessionClosedRequireAuth: "SessionClosedRequireAuth",
 	ErrQuotaExceeded: "QuotaExceeded", ErrThrottled: "Throttled",
-	ErrSystem: "SystemError", ErrOperationTimeout: "OperationTimeout",
+	ErrSystem: "SystemError", ErrAPI: "APIError", ErrOperationTimeout: "OperationTimeout",
 }
 
 // Error returns the name that ZooKeeper gives the code, such as NoNode.
