@@ -71,8 +71,10 @@ const (
 // Server is the software under test, and what it promises.
 type Server struct {
 	Name, Version string
-	// Claims are the promises that it makes beyond Apache ZooKeeper 3.8's, such as "strict-sync".
+	// Claims are the promises that it makes beyond every server's, such as "strict-sync".
 	Claims []string
+	// Departures are the ways in which it is known to differ from ZooKeeper, such as "no-resume".
+	Departures []string
 	// Lacks are the operations that workloads must not send it.
 	Lacks []zk.Op
 }

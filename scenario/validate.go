@@ -28,7 +28,7 @@ const (
 	maxName      = 100
 )
 
-var claims = []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping}
+var claims = []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping, history.ExactZxids}
 
 // Validate checks a scenario that was built or changed in Go, as Parse checks a file. The error is an *Error.
 func (s *Scenario) Validate() error {

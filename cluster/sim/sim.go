@@ -90,7 +90,7 @@ var version = sync.OnceValue(serverhost.Version)
 func (c *Cluster) Server() cluster.Server {
 	return cluster.Server{
 		Name: "zabd", Version: version(),
-		Claims: []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping},
+		Claims: []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping, history.ExactZxids},
 	}
 }
 

@@ -19,7 +19,7 @@ func (t *trial) record() (err error) {
 	t.server = t.cluster.Server()
 	options := history.RecorderOptions{Now: t.sched.Now, Keep: t.simulated(), Header: history.Header{
 		Simulated: t.simulated(), Nodes: t.Scenario.Nodes, Tick: t.Scenario.Tick(),
-		Claims: t.claims(), Workloads: workloads.Describe(t.workloads()),
+		Claims: t.claims(), Departures: t.server.Departures, Workloads: workloads.Describe(t.workloads()),
 	}}
 	if t.saved {
 		if t.dir, err = folder.MakeRun(t.opts.Out, t.Scenario); err != nil {

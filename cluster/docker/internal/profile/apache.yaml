@@ -13,6 +13,7 @@ config:
   preAllocSize: "1024"
 claims: []
 claimsSince:
+  exact-zxids: 3.4.4
   independent-watches: 3.9.0
   event-zxids: 3.9.0
   exists-needs-read: 3.9.2

@@ -60,6 +60,7 @@ type Profile struct {
 
 	Claims      []string               `yaml:"claims"`
 	ClaimsSince map[string]string      `yaml:"claimsSince"`
+	Departures  []string               `yaml:"departures"`
 	Lacks       []string               `yaml:"lacks"`
 	Events      map[cluster.Event]Sign `yaml:"events"`
 }
@@ -153,11 +154,15 @@ func (p *Profile) validate() error {
 	_, err := regexp.Compile(p.IgnoreLog)
 	check(err == nil, "ignoreLog: %v", err)
 
-	known := []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping}
+	known := []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping, history.ExactZxids}
 	for _, claim := range slices.Concat(p.Claims, slices.Sorted(maps.Keys(p.ClaimsSince))) {
 		check(slices.Contains(known, claim), "there is no claim %q, only %v", claim, known)
 		since, dated := p.ClaimsSince[claim]
 		check(!dated || semver.IsValid("v"+since), "claimsSince: %q is not a version such as 3.9.0", since)
+	}
+	departures := []string{history.NoResume, history.OtherErrors}
+	for _, departure := range p.Departures {
+		check(slices.Contains(departures, departure), "there is no departure %q, only %v", departure, departures)
 	}
 	for _, name := range p.Lacks {
 		_, ok := opNamed(name)
@@ -227,7 +232,7 @@ var release = regexp.MustCompile(`^\d+\.\d+\.\d+`)
 
 // Describe is the server at the version that it reports.
 func (p *Profile) Describe(version string) cluster.Server {
-	server := cluster.Server{Name: p.Name, Version: version, Claims: slices.Clone(p.Claims)}
+	server := cluster.Server{Name: p.Name, Version: version, Claims: slices.Clone(p.Claims), Departures: slices.Clone(p.Departures)}
 	for _, claim := range slices.Sorted(maps.Keys(p.ClaimsSince)) {
 		if semver.Compare("v"+release.FindString(version), "v"+p.ClaimsSince[claim]) >= 0 && !slices.Contains(server.Claims, claim) {
 			server.Claims = append(server.Claims, claim)

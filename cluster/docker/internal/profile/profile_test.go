@@ -44,9 +44,9 @@ func TestZabdsProfileMatchesWhatItLogs(t *testing.T) {
 
 func TestClaimsFollowTheVersion(t *testing.T) {
 	p := load(t, Apache)
-	assert.Empty(t, p.Describe("3.8.4-9316c2a7").Claims)
+	assert.Equal(t, []string{"exact-zxids"}, p.Describe("3.8.4-9316c2a7").Claims)
 	assert.Empty(t, p.Describe("").Claims)
-	assert.ElementsMatch(t, []string{"independent-watches", "event-zxids"}, p.Describe("3.9.0-1674a5e9").Claims)
+	assert.ElementsMatch(t, []string{"independent-watches", "event-zxids", "exact-zxids"}, p.Describe("3.9.0-1674a5e9").Claims)
 	assert.Contains(t, p.Describe("3.10.0-SNAPSHOT").Claims, "exists-needs-read")
 }
 
@@ -80,6 +80,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		start + "datadir: /x":                   "line 3: field datadir",
 		start + "dataLogDir: /data/log":         "inside",
 		start + "configFile: /data/zoo.cfg":     "inside",
+		start + "departures: [resume]":          `no departure "resume"`,
 		start + "claims: [strict]":              `no claim "strict"`,
 		start + "lacks: [op12345]":              `no operation "op12345"`,
 		start + "lacks: [op10]":                 `no operation "op10"`,

@@ -5,7 +5,7 @@ dataLogDir: /datalog
 configFile: /conf/zoo.cfg
 logs: log.*
 snapshots: snapshot.*
-claims: [strict-sync, independent-watches, exists-needs-read, event-zxids, ordered-acls, exact-reaping]
+claims: [strict-sync, independent-watches, exists-needs-read, event-zxids, ordered-acls, exact-reaping, exact-zxids]
 lacks: [reconfig, sasl]
 events:
   election-started: {log: election started}
