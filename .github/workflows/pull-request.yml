@@ -18,10 +18,12 @@ jobs:
     timeout-minutes: 30
     steps:
       - uses: actions/checkout@v6
+        with:
+          fetch-depth: 0 # the last release is compared with, and upgraded from
       - uses: actions/setup-go@v6
         with:
           go-version-file: go.mod
-      - run: make lint-go lint-shell lint-workflows cross
+      - run: make lint-go lint-shell lint-workflows apidiff cross
       # With CI unset, the tests that need a Debian package or outside data skip. .ci/run is the run in which none may.
       - run: env -u CI go test -race -timeout 20m ./...
 
