@@ -6,6 +6,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/sched"
 )
@@ -151,12 +153,7 @@ func (f *activeFault) release(nodes []int) bool {
 	return true
 }
 
-func count[N int | int64](n N, noun string) string {
-	if n == 1 {
-		return "1 " + noun
-	}
-	return fmt.Sprintf("%d %ss", n, noun)
-}
+func count[N int | int64](n N, noun string) string { return english.Plural(int(n), noun, "") }
 
 func nodeList(nodes []int) string {
 	if len(nodes) == 1 {

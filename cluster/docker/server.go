@@ -13,7 +13,7 @@ import (
 	"github.com/distribution/reference"
 
 	"github.com/zabotage/zabotage/cluster/docker/internal/image"
-	"github.com/zabotage/zabotage/cluster/docker/internal/profile"
+	"github.com/zabotage/zabotage/cluster/internal/profile"
 )
 
 // server is what Options.Server names.

@@ -32,11 +32,11 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 		return nil, err
 	}
 	for _, event := range spec.Events {
-		trigger, err := server.profile.Resolve(cluster.Trigger{Event: event})
+		sign, err := server.profile.Resolve(cluster.Trigger{Event: event})
 		if err != nil {
 			return nil, err
 		}
-		if trigger.FileAction == cluster.FileSynced {
+		if sign.Action == cluster.FileSynced {
 			spec.Needs = append(slices.Clip(spec.Needs), cluster.DiskControl)
 		}
 	}

@@ -3,9 +3,6 @@ package docker
 import (
 	"cmp"
 	"context"
-	"errors"
-	"fmt"
-	"path"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -33,8 +30,8 @@ type armed struct {
 }
 
 func (e *ensemble) Arm(ctx context.Context, trigger cluster.Trigger) (cluster.Armed, error) {
-	trigger, err := e.layout.server.profile.Resolve(trigger)
-	if err = cmp.Or(err, e.require(cluster.Triggers), checkTrigger(trigger), ctx.Err()); err != nil {
+	sign, err := e.layout.server.profile.Resolve(trigger)
+	if err = cmp.Or(err, e.require(cluster.Triggers), ctx.Err()); err != nil {
 		return nil, err
 	}
 	a := &armed{ensemble: e, id: int(e.ids.Add(1)), reflex: trigger.Reflex, disarmed: make(chan struct{})}
@@ -45,23 +42,11 @@ func (e *ensemble) Arm(ctx context.Context, trigger cluster.Trigger) (cluster.Ar
 		}
 		a.nodes = append(a.nodes, n)
 	}
-	if err := a.place(ctx, sidecar.Trigger{
-		ID: a.id, File: trigger.File, FileAction: cmp.Or(trigger.FileAction, cluster.FileWritten), Log: trigger.Log, Reflex: trigger.Reflex,
-	}); err != nil {
+	if err := a.place(ctx, sidecar.Trigger{ID: a.id, Sign: sign, Reflex: trigger.Reflex}); err != nil {
 		a.disarm()
 		return nil, err
 	}
 	return a, nil
-}
-
-func checkTrigger(trigger cluster.Trigger) error {
-	if (trigger.Log == "") == (trigger.File == "") {
-		return errors.New("a trigger waits for one of an event, a file and a log line")
-	}
-	if _, err := path.Match(trigger.File, ""); err != nil {
-		return fmt.Errorf("a trigger's file %q: %w", trigger.File, err)
-	}
-	return nil
 }
 
 func (a *armed) place(ctx context.Context, trigger sidecar.Trigger) error {

@@ -5,22 +5,18 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"path"
-	"slices"
-	"strings"
 	"syscall"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/internal/corruption"
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/store/disk"
 )
 
 const (
 	// dataDir is the disk's root, as on a volume of its own.
-	dataDir        = "/"
-	logPrefix      = "log."
-	snapshotPrefix = "snapshot."
+	dataDir = "/"
 	// A call that changes only the cache takes up to this fraction of an fsync.
 	cachedCallShare = 8
 )
@@ -98,42 +94,9 @@ var fileActions = map[memfs.Op]cluster.FileAction{
 }
 
 func (p *process) afterCall(call memfs.Call) {
-	if len(p.cluster.triggers) == 0 && !p.truncating || !call.Op.Mutates() {
-		return
+	if action, seen := fileActions[call.Op]; seen && !p.dead {
+		p.setOff(p.triggers.Touched(action, call.Path))
 	}
-	name := path.Base(call.Path)
-	event, action := p.fileEvent(call.Op, name), fileActions[call.Op]
-	p.offer(func(t *trigger) bool {
-		if t.File == "" {
-			return event != "" && t.Event == event
-		}
-		matches, _ := path.Match(t.File, name) // Arm has checked the pattern
-		return matches && action == cmp.Or(t.FileAction, cluster.FileWritten)
-	})
-}
-
-func (p *process) fileEvent(op memfs.Op, name string) cluster.Event {
-	switch {
-	case op == memfs.Rename && name == "acceptedEpoch":
-		return cluster.EpochAccepted
-	case op == memfs.Rename && name == "currentEpoch":
-		return cluster.EpochStored
-	case p.node == nil || !isFinished(name, logPrefix):
-		return ""
-	case op == memfs.Write:
-		return cluster.LogWritten
-	case op == memfs.Sync:
-		return cluster.LogSynced
-	case op == memfs.Rename && p.truncating:
-		p.truncating = false
-		return cluster.LogTruncated
-	}
-	return ""
-}
-
-// isFinished reports whether a file is of the kind that the prefix names, and not a temporary one.
-func isFinished(name, prefix string) bool {
-	return strings.HasPrefix(path.Base(name), prefix) && !strings.HasSuffix(name, ".tmp")
 }
 
 // SetDisk replaces the node's trouble, and counts the calls that the old one delayed or failed.
@@ -191,43 +154,15 @@ func (c *Cluster) Wipe(_ context.Context, node int) (int, error) {
 }
 
 // Corrupt damages the newest log or snapshot, and says how.
-func (c *Cluster) Corrupt(_ context.Context, node int, damage cluster.Corruption) (string, error) {
+func (c *Cluster) Corrupt(_ context.Context, node int, how cluster.Corruption) (string, error) {
 	m, err := c.stoppedMachine(node)
 	if err != nil {
 		return "", err
 	}
-	prefix := logPrefix
-	if damage.Snapshot {
-		prefix = snapshotPrefix
+	fs := m.drive.fs
+	what, err := corruption.Files{Names: fs.Files(), Read: fs.ReadFile, Write: fs.Overwrite}.Corrupt(zabd().Logs, zabd().Snapshots, how)
+	if what != "" {
+		c.leaveModel()
 	}
-	names := slices.DeleteFunc(m.drive.fs.Files(), func(name string) bool { return !isFinished(name, prefix) })
-	if len(names) == 0 {
-		return "", nil
-	}
-	c.leaveModel()
-	return corrupt(m.drive.fs, slices.Max(names), damage)
-}
-
-func corrupt(fs disk.FS, name string, damage cluster.Corruption) (string, error) {
-	file, err := fs.Open(name)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	size, err := file.Size()
-	if err != nil || size == 0 {
-		return "", err
-	}
-	place := int64(damage.Seed % uint64(size))
-	if damage.Truncate {
-		what := fmt.Sprintf("cut %s from %d to %d bytes", path.Base(name), size, place)
-		return what, errors.Join(file.Truncate(place), file.Sync())
-	}
-	var one [1]byte
-	if _, err := file.ReadAt(one[:], place); err != nil {
-		return "", err
-	}
-	one[0] ^= 1 << (damage.Seed / uint64(size) % 8)
-	_, err = file.WriteAt(one[:], place)
-	return fmt.Sprintf("flipped a bit at byte %d of %s", place, path.Base(name)), errors.Join(err, file.Sync())
+	return what, err
 }

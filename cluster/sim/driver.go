@@ -80,26 +80,9 @@ func (j jobDone) tell(node *server.Node) { node.JobDone(j.job) }
 // observer is a process as it watches its node.
 type observer process
 
-var markEvents = map[server.Mark]cluster.Event{
-	server.MarkElection:        cluster.ElectionStarted,
-	server.MarkElected:         cluster.BecameLeader,
-	server.MarkFollowing:       cluster.BecameFollower,
-	server.MarkDiff:            cluster.CatchUpStarted,
-	server.MarkTrunc:           cluster.CatchUpStarted,
-	server.MarkSnap:            cluster.CatchUpStarted,
-	server.MarkServing:         cluster.Serving,
-	server.MarkSnapshotStarted: cluster.SnapshotStarted,
-	server.MarkSnapshotStored:  cluster.SnapshotStored,
-}
-
 func (o *observer) Reached(mark server.Mark) {
-	if o.dead {
-		return
-	}
-	o.cluster.reached[string(mark)]++
-	o.truncating = o.truncating || mark == server.MarkTrunc
-	if event, ok := markEvents[mark]; ok {
-		(*process)(o).offer(func(t *trigger) bool { return t.Event == event })
+	if !o.dead {
+		o.cluster.reached[string(mark)]++
 	}
 }
 

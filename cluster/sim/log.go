@@ -41,7 +41,7 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 	attrs := append(make([]slog.Attr, 0, len(h.attrs)+record.NumAttrs()), h.attrs...)
 	entry := logEntry{p.cluster.now(), record.Level, record.Message, slices.AppendSeq(attrs, record.Attrs)}
 	p.log = append(p.log, entry)
-	p.offer(func(t *trigger) bool { return t.pattern != nil && t.pattern.MatchString(entry.String()) })
+	p.setOff(p.triggers.Logged(entry.String))
 	return nil
 }
 

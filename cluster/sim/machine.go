@@ -6,19 +6,21 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 )
 
 // machine is what outlives a node's processes.
 type machine struct {
-	cluster *Cluster
-	config  server.Config
-	address string
-	dice    dice
-	host    *host
-	clock   clock
-	drive   drive
-	log     []logEntry
+	cluster  *Cluster
+	config   server.Config
+	address  string
+	dice     dice
+	host     *host
+	clock    clock
+	drive    drive
+	log      []logEntry
+	triggers tripwire.Board[*trigger]
 	// lastServed is when the node last stopped serving.
 	lastServed time.Duration
 	// process is nil while the node is down.
@@ -37,6 +39,7 @@ func newMachine(c *Cluster, config server.Config, d dice) *machine {
 
 func (m *machine) start() {
 	m.cluster.progress.disturbed()
+	m.triggers.Restarted()
 	m.host.off = false
 	m.process = newProcess(m)
 	m.process.setStatus(cluster.Status{Role: cluster.Looking})

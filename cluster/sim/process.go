@@ -43,8 +43,6 @@ type process struct {
 	lastConn           server.ConnID
 	// peers is indexed by server id.
 	peers []peer
-	// truncating lasts from a TRUNC until the new log file that carries it out.
-	truncating bool
 	// fuses are the reflexes that wait for a few more steps.
 	fuses []*trigger
 }

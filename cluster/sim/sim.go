@@ -15,9 +15,9 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/history"
-	serverhost "github.com/zabotage/zabotage/internal/zabd/host"
+	"github.com/zabotage/zabotage/cluster/internal/profile"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/version"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/sched"
 )
@@ -30,7 +30,6 @@ type Cluster struct {
 	scheduler  *sched.Virtual
 	machines   []*machine
 	network    network
-	triggers   []*trigger
 	invariants invariants
 	progress   *progress
 	reached    map[string]int
@@ -84,15 +83,17 @@ func (c *Cluster) Run(ctx context.Context, main func(ctx context.Context)) error
 // Scheduler has the virtual clock, and dials the nodes' addresses.
 func (c *Cluster) Scheduler() sched.Scheduler { return c.scheduler }
 
-var version = sync.OnceValue(serverhost.Version)
+// zabd is the profile by which containers know the server, so that claims and events are the same in both worlds.
+var zabd = sync.OnceValue(func() *profile.Profile {
+	p, err := profile.BuiltIn(profile.Zabd)
+	if err != nil {
+		panic(err)
+	}
+	return p
+})
 
 // Server describes zabd.
-func (c *Cluster) Server() cluster.Server {
-	return cluster.Server{
-		Name: "zabd", Version: version(),
-		Claims: []string{history.StrictSync, history.IndependentModes, history.ExistsNeedsRead, history.EventsCarryZxid, history.OrderedACLs, history.ExactReaping, history.ExactZxids},
-	}
-}
+func (c *Cluster) Server() cluster.Server { return zabd().Describe(version.String()) }
 
 // Addresses are where clients reach the nodes, through the scheduler only.
 func (c *Cluster) Addresses() []string {

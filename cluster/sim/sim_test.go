@@ -213,7 +213,7 @@ func TestWipeAndCorruptHarmStoredData(t *testing.T) {
 		s.do(s.Kill, 1)
 		what, err := s.Corrupt(s.ctx, 1, cluster.Corruption{Seed: 200})
 		require.NoError(t, err)
-		require.Contains(t, what, "byte 200 of log.")
+		require.Contains(t, what, "byte 200 in log.")
 		s.do(s.Start, 1)
 		s.await("the server to refuse its log", func() bool { return len(s.exits) == 1 })
 		s.exits = nil

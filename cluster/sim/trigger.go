@@ -2,20 +2,16 @@ package sim
 
 import (
 	"context"
-	"fmt"
-	"path"
-	"regexp"
 	"slices"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/sched"
 )
 
-// trigger fires once. It is armed while the cluster lists it.
+// trigger fires once. It is armed while its nodes' boards hold it.
 type trigger struct {
 	cluster.Trigger
-	owner   *Cluster
-	pattern *regexp.Regexp
+	owner *Cluster
 	// victim is the process that set it off, which may take steps more steps before the reflex.
 	victim *process
 	steps  int
@@ -25,22 +21,21 @@ type trigger struct {
 
 // Arm sets a trigger, which fires on one node only.
 func (c *Cluster) Arm(_ context.Context, spec cluster.Trigger) (cluster.Armed, error) {
+	sign, err := zabd().Resolve(spec)
+	if err != nil {
+		return nil, err
+	}
+	t := &trigger{Trigger: spec, owner: c, done: c.scheduler.NewSignal()}
 	for _, node := range spec.Nodes {
-		if _, err := c.machine(node); err != nil {
+		m, err := c.machine(node)
+		if err == nil {
+			err = m.triggers.Add(t, sign)
+		}
+		if err != nil {
+			t.disarm()
 			return nil, err
 		}
 	}
-	if _, err := path.Match(spec.File, ""); err != nil {
-		return nil, fmt.Errorf("the trigger's file %q: %w", spec.File, err)
-	}
-	t := &trigger{Trigger: spec, owner: c, done: c.scheduler.NewSignal()}
-	if spec.Log != "" {
-		var err error
-		if t.pattern, err = regexp.Compile(spec.Log); err != nil {
-			return nil, fmt.Errorf("the trigger's log pattern: %w", err)
-		}
-	}
-	c.triggers = append(c.triggers, t)
 	return t, nil
 }
 
@@ -57,7 +52,9 @@ func (t *trigger) Wait(ctx context.Context) ([]int, error) {
 }
 
 func (t *trigger) disarm() {
-	t.owner.triggers = slices.DeleteFunc(t.owner.triggers, func(other *trigger) bool { return other == t })
+	for _, m := range t.owner.machines {
+		m.triggers.Remove(t)
+	}
 }
 
 func (t *trigger) fire() {
@@ -74,17 +71,12 @@ func (t *trigger) fire() {
 	t.done.Raise()
 }
 
-// offer sets off the first trigger on this node that matches. Any others wait for
-// the next time, so that two alike can hit two nodes, or one node twice.
-func (p *process) offer(matches func(*trigger) bool) {
-	c := p.cluster
-	index := slices.IndexFunc(c.triggers, func(t *trigger) bool {
-		return slices.Contains(t.Nodes, p.config.ID) && matches(t)
-	})
-	if index < 0 || p.dead {
+// setOff lights the fuse of the trigger that this process has tripped, if there is one.
+func (p *process) setOff(t *trigger) {
+	if t == nil {
 		return
 	}
-	t := c.triggers[index]
+	c := p.cluster
 	t.disarm()
 	t.victim, t.steps = p, p.dice.IntN(max(c.options.ReflexSteps, 0)+1)
 	if t.steps == 0 {

@@ -7,6 +7,7 @@
 package memfs
 
 import (
+	"cmp"
 	"io/fs"
 	"maps"
 	"path"
@@ -228,6 +229,26 @@ func (f *FS) SyncDir(name string) error {
 
 // Files lists the absolute path of every file, sorted by directory and name. It calls no hook.
 func (f *FS) Files() []string { return appendFiles(nil, "/", f.root) }
+
+// ReadFile returns a copy of a file's content. No hook hears of it.
+func (f *FS) ReadFile(name string) ([]byte, error) {
+	_, file, err := f.find(name)
+	if file == nil {
+		return nil, cmp.Or(err, fs.ErrNotExist)
+	}
+	return slices.Clone(file.data), nil
+}
+
+// Overwrite durably replaces the content of a file that exists. No hook hears of it.
+func (f *FS) Overwrite(name string, content []byte) error {
+	_, file, err := f.find(name)
+	if file == nil {
+		return cmp.Or(err, fs.ErrNotExist)
+	}
+	file.data = content
+	file.sync()
+	return nil
+}
 
 func appendFiles(files []string, name string, n *inode) []string {
 	if !n.isDirectory() {

@@ -159,6 +159,9 @@ func Set(path string, data []byte) zk.Request {
 	return zk.Request{Op: zk.OpSetData, Path: path, Data: data, Version: zk.AnyVersion}
 }
 
+// maxWord is far more than any answer, and stops a server that never ends one.
+const maxWord = 64 << 20
+
 // Word returns a server's answer to a four-letter word.
 func Word(ctx context.Context, address, word string) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, Patience)
@@ -172,6 +175,6 @@ func Word(ctx context.Context, address, word string) (string, error) {
 	if _, err := io.WriteString(conn, word); err != nil {
 		return "", err
 	}
-	answer, err := io.ReadAll(conn)
+	answer, err := io.ReadAll(io.LimitReader(conn, maxWord))
 	return string(answer), err
 }

@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -220,8 +219,6 @@ func (e *Ensemble) Close() {
 	e.ports.release()
 }
 
-var modeLine = regexp.MustCompile(`(?m)^Mode: (\S+)`)
-
 // AwaitServing waits until a node serves, and returns its mode as srvr names it.
 func (e *Ensemble) AwaitServing(ctx context.Context, id int) (string, error) {
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
@@ -245,10 +242,7 @@ func (e *Ensemble) mode(ctx context.Context, id int) string {
 	ctx, cancel := context.WithTimeout(ctx, 2*time.Second)
 	defer cancel()
 	answer, _ := rawclient.Word(ctx, e.Address(id, "clientPort"), "srvr") // no answer is no mode
-	if match := modeLine.FindStringSubmatch(answer); match != nil {
-		return match[1]
-	}
-	return ""
+	return rawclient.ParseSrvr(answer).Mode
 }
 
 // AwaitLeader waits until every running node serves, and returns the one that leads.

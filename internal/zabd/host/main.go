@@ -17,6 +17,7 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/version"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/store/disk"
 )
@@ -56,7 +57,7 @@ func Main(args []string, opts Options) int {
 		fmt.Print(usage)
 		return exitStopped
 	case len(args) == 1 && args[0] == "--version":
-		fmt.Println("zabd", Version())
+		fmt.Println("zabd", version.String())
 		return exitStopped
 	case len(args) > 1, len(args) == 1 && strings.HasPrefix(args[0], "-"):
 		fmt.Fprint(os.Stderr, usage)

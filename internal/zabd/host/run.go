@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/version"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 	"github.com/zabotage/zabotage/store/disk"
 )
@@ -27,7 +28,7 @@ type host struct {
 
 // Run serves until ctx ends, and then returns nil, or until the server cannot go on.
 func Run(ctx context.Context, cfg *zoocfg.Config, log *slog.Logger, opts Options) error {
-	log.Info("zabd starting", "version", Version(), "id", cfg.Node.ID, "dataDir", cfg.Node.DataDir)
+	log.Info("zabd starting", "version", version.String(), "id", cfg.Node.ID, "dataDir", cfg.Node.DataDir)
 	release, err := claimDirectories(cfg)
 	if err != nil {
 		return err

@@ -4,21 +4,20 @@ package engine
 import (
 	"cmp"
 	"context"
-	"crypto/sha256"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
-	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"strings"
 	"time"
 
-	"github.com/docker/cli/cli/connhelper"
+	"github.com/docker/cli/cli/config"
+	contexts "github.com/docker/cli/cli/context"
+	"github.com/docker/cli/cli/context/docker"
+	"github.com/docker/cli/cli/context/store"
 	"github.com/docker/docker/client"
-	"github.com/docker/go-connections/tlsconfig"
 )
 
 // Label is on everything that zabotage makes. Its value says what for.
@@ -42,10 +41,9 @@ func (e *Engine) Local() bool {
 
 // endpoint is where an engine should be.
 type endpoint struct {
-	host string
+	docker.Endpoint
 	// source says who chose the host, unless it is the default.
 	source string
-	tls    *tlsconfig.Options
 }
 
 // Configured reports whether an engine is installed or configured, running or not.
@@ -74,7 +72,7 @@ func Connect(ctx context.Context) (*Engine, error) {
 	defer cancel()
 	version, err := api.ServerVersion(asking)
 	if err == nil && version.Os == "linux" {
-		return &Engine{Client: api, Host: found.host, Version: version.Version, Arch: version.Arch}, nil
+		return &Engine{Client: api, Host: found.Host, Version: version.Version, Arch: version.Arch}, nil
 	}
 	api.Close()
 	switch {
@@ -90,86 +88,65 @@ func Connect(ctx context.Context) (*Engine, error) {
 
 func (e endpoint) String() string {
 	if e.source == "" {
-		return e.host
+		return e.Host
 	}
-	return fmt.Sprintf("%s (from %s)", e.host, e.source)
+	return fmt.Sprintf("%s (from %s)", e.Host, e.source)
 }
 
 func (e endpoint) client() (*client.Client, error) {
-	options := []client.Opt{client.WithVersionFromEnv(), client.WithAPIVersionNegotiation()}
-	helper, err := connhelper.GetConnectionHelper(e.host) // for ssh://
+	options, err := e.ClientOpts()
 	if err != nil {
 		return nil, err
 	}
-	if helper != nil {
-		return client.NewClientWithOpts(append(options,
-			client.WithHTTPClient(&http.Client{Transport: &http.Transport{}}),
-			client.WithHost(helper.Host), client.WithDialContext(helper.Dialer))...)
-	}
-	if e.tls != nil {
-		config, err := tlsconfig.Client(*e.tls)
-		if err != nil {
-			return nil, err
-		}
-		options = append(options, client.WithHTTPClient(&http.Client{
-			Transport: &http.Transport{TLSClientConfig: config}, CheckRedirect: client.CheckRedirect,
-		}))
-	}
-	return client.NewClientWithOpts(append(options, client.WithHost(e.host))...)
+	return client.NewClientWithOpts(options...)
 }
 
 // find prefers DOCKER_HOST, then DOCKER_CONTEXT, then the context chosen by `docker context use`.
-func find() (endpoint, error) {
+func find() (found endpoint, err error) {
 	home, _ := os.UserHomeDir()
 	dir := cmp.Or(os.Getenv("DOCKER_CONFIG"), filepath.Join(home, ".docker"))
 	if host := os.Getenv(client.EnvOverrideHost); host != "" {
-		return fromEnvironment(host, dir), nil
+		return fromEnvironment(host, dir)
 	}
 	// As for the docker command, a configuration that cannot be read chooses nothing.
-	var config struct{ CurrentContext string }
-	_ = readJSON(filepath.Join(dir, "config.json"), &config)
-	if name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), config.CurrentContext, "default"); name != "default" {
+	settings, _ := config.Load(dir)
+	if name := cmp.Or(os.Getenv("DOCKER_CONTEXT"), settings.CurrentContext, "default"); name != "default" {
 		return fromContext(name, dir)
 	}
-	return endpoint{host: client.DefaultDockerHost}, nil
-}
-
-func fromEnvironment(host, dir string) endpoint {
-	if !strings.Contains(host, "://") {
-		host = "tcp://" + host
-	}
-	found := endpoint{host: host, source: client.EnvOverrideHost}
-	if verify := os.Getenv(client.EnvTLSVerify) != ""; verify || os.Getenv("DOCKER_TLS") != "" {
-		found.tls = tlsFiles(cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir), !verify)
-	}
-	return found
-}
-
-func fromContext(name, dir string) (endpoint, error) {
-	id := fmt.Sprintf("%x", sha256.Sum256([]byte(name)))
-	var meta struct {
-		Endpoints map[string]struct {
-			Host          string
-			SkipTLSVerify bool
-		}
-	}
-	if err := readJSON(filepath.Join(dir, "contexts", "meta", id, "meta.json"), &meta); err != nil {
-		return endpoint{}, fmt.Errorf("the Docker context %q cannot be read; `docker context ls` lists those that exist: %w", name, err)
-	}
-	docker := meta.Endpoints["docker"]
-	found := endpoint{host: docker.Host, source: fmt.Sprintf("the context %q", name)}
-	if certificates := filepath.Join(dir, "contexts", "tls", id, "docker"); existing(certificates) != "" || docker.SkipTLSVerify {
-		found.tls = tlsFiles(certificates, docker.SkipTLSVerify)
-	}
+	found.Host = client.DefaultDockerHost
 	return found, nil
 }
 
-func tlsFiles(dir string, skipVerify bool) *tlsconfig.Options {
-	return &tlsconfig.Options{
-		CAFile:   existing(filepath.Join(dir, "ca.pem")),
-		CertFile: existing(filepath.Join(dir, "cert.pem")), KeyFile: existing(filepath.Join(dir, "key.pem")),
-		InsecureSkipVerify: skipVerify, ExclusiveRootPools: true,
+func fromEnvironment(host, dir string) (found endpoint, err error) {
+	if found.Host, found.source = host, client.EnvOverrideHost; !strings.Contains(host, "://") {
+		found.Host = "tcp://" + host
 	}
+	if verify := os.Getenv(client.EnvTLSVerify) != ""; verify || os.Getenv("DOCKER_TLS") != "" {
+		file := func(name string) string {
+			return existing(filepath.Join(cmp.Or(os.Getenv(client.EnvOverrideCertPath), dir), name))
+		}
+		found.SkipTLSVerify = !verify
+		found.TLSData, err = contexts.TLSDataFromFiles(file("ca.pem"), file("cert.pem"), file("key.pem"))
+		found.TLSData = cmp.Or(found.TLSData, &contexts.TLSData{}) // with no files, it is TLS all the same
+	}
+	return found, err
+}
+
+func fromContext(name, dir string) (found endpoint, err error) {
+	found.source = fmt.Sprintf("the context %q", name)
+	stored := store.New(filepath.Join(dir, "contexts"),
+		store.NewConfig(nil, store.EndpointTypeGetter(docker.DockerEndpoint, func() any { return &docker.EndpointMeta{} })))
+	metadata, err := stored.GetMetadata(name)
+	if err == nil {
+		found.EndpointMeta, err = docker.EndpointFromContext(metadata)
+	}
+	if err == nil {
+		found.Endpoint, err = docker.WithTLSData(stored, name, found.EndpointMeta)
+	}
+	if err != nil {
+		err = fmt.Errorf("the Docker context %q cannot be read; `docker context ls` lists those that exist: %w", name, err)
+	}
+	return found, err
 }
 
 func existing(path string) string {
@@ -177,12 +154,4 @@ func existing(path string) string {
 		return ""
 	}
 	return path
-}
-
-func readJSON(path string, into any) error {
-	text, err := os.ReadFile(path)
-	if err != nil {
-		return err
-	}
-	return json.Unmarshal(text, into)
 }

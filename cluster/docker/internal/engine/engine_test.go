@@ -15,8 +15,6 @@ import (
 	"github.com/docker/docker/client"
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
-
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
 )
 
 func blankSlate(t *testing.T) (configDir string) {
@@ -43,10 +41,10 @@ func TestTheEngineIsFoundAsByTheDockerCommand(t *testing.T) {
 		t.Helper()
 		found, err := find()
 		require.NoError(t, err)
-		assert.Equal(t, want, found.host)
+		assert.Equal(t, want, found.Host)
 		// This asks no engine.
 		if theirs, err := exec.Command("docker", "context", "inspect", "--format", "{{.Endpoints.docker.Host}}").Output(); err == nil {
-			assert.Equal(t, strings.TrimSpace(string(theirs)), found.host)
+			assert.Equal(t, strings.TrimSpace(string(theirs)), found.Host)
 		}
 	}
 	expect(client.DefaultDockerHost)
@@ -102,8 +100,8 @@ func TestARunHereIsJudgedByItsProcess(t *testing.T) {
 
 	child := exec.Command("sleep", "600")
 	require.NoError(t, child.Start())
-	stat, err := procfs.Read(fmt.Sprint("/proc/", child.Process.Pid))
-	remains := &Remains{owner: fmt.Sprintf("%s %d %s", processSpace(), child.Process.Pid, stat.Started), newest: time.Now()}
+	stat, err := statOf(child.Process.Pid)
+	remains := &Remains{owner: fmt.Sprintf("%s %d %d", processSpace(), child.Process.Pid, stat.Starttime), newest: time.Now()}
 	assert.NoError(t, err)
 	assert.True(t, remains.InProgress())
 	require.NoError(t, child.Process.Kill())

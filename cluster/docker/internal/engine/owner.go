@@ -8,7 +8,9 @@ import (
 	"strings"
 	"syscall"
 
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+	"github.com/prometheus/procfs"
+
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/processes"
 )
 
 // processSpace names the set of processes whose ids mean the same as ours. It is empty without Linux's /proc.
@@ -23,9 +25,9 @@ func processSpace() string {
 
 // thisProcess names this process so that no other, here or elsewhere, has the same name.
 func thisProcess() string {
-	stat, err := procfs.Read("/proc/self")
+	stat, err := statOf(os.Getpid())
 	if space := processSpace(); err == nil && space != "" {
-		return fmt.Sprintf("%s %d %s", space, os.Getpid(), stat.Started)
+		return fmt.Sprintf("%s %d %d", space, os.Getpid(), stat.Starttime)
 	}
 	return "unknown"
 }
@@ -37,12 +39,20 @@ func processAlive(name string) (alive, known bool) {
 	if _, err := fmt.Sscan(name, &space, &pid, &started); err != nil || space != processSpace() {
 		return false, false
 	}
-	stat, err := procfs.Read(fmt.Sprint("/proc/", pid))
+	stat, err := statOf(pid)
 	if err == nil {
-		return stat.Started == started && !stat.Ended(), true
+		return fmt.Sprint(stat.Starttime) == started && !processes.Ended(stat), true
 	}
 	// /proc may hide other users' processes, which a signal still finds.
 	process, _ := os.FindProcess(pid)
 	defer process.Release() //nolint:errcheck // it cannot fail on Linux
 	return false, errors.Is(err, fs.ErrNotExist) && errors.Is(process.Signal(syscall.Signal(0)), os.ErrProcessDone)
+}
+
+func statOf(pid int) (procfs.ProcStat, error) {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return procfs.ProcStat{}, err
+	}
+	return process.Stat()
 }

@@ -16,10 +16,11 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 )
 
 // Protocol numbers the messages below. The two ends can come from different builds.
-const Protocol = 1
+const Protocol = 2
 
 // The ports of every node.
 const (
@@ -100,13 +101,11 @@ type Impairment struct {
 	Link     cluster.Link
 }
 
-// Trigger waits for a File or a Log line.
+// Trigger is this node's share of a cluster.Trigger.
 type Trigger struct {
-	ID         int
-	File       string
-	FileAction cluster.FileAction
-	Log        string
-	Reflex     cluster.Reflex
+	ID     int
+	Sign   tripwire.Sign
+	Reflex cluster.Reflex
 }
 
 // ClockReading is how far the server's wall clock is from the truth, if that can be seen.

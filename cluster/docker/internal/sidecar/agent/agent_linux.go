@@ -130,13 +130,9 @@ func (a *agent) Wipe(_ sidecar.None, files *int) error {
 }
 
 func (a *agent) Corrupt(damage cluster.Corruption, description *string) error {
-	glob := a.setup.LogGlob
-	if damage.Snapshot {
-		glob = a.setup.SnapshotGlob
-	}
 	return a.server.WhileDown(func() (err error) {
 		a.writeBack() // or a later loss of power could undo the damage
-		*description, err = corrupt(a.setup.Dirs, glob, damage)
+		*description, err = corrupt(a.setup, damage)
 		return err
 	})
 }

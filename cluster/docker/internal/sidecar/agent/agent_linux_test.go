@@ -21,7 +21,7 @@ func TestTheSidecarRefusesToRunOutsideAContainer(t *testing.T) {
 }
 
 func TestParseSrvr(t *testing.T) {
-	status, version := parseSrvr("Zookeeper version: 3.8.0-${mvngit.commit.id}, built on 2024-06-16 10:40 UTC\nZxid: 0x300000002\nMode: follower\n")
+	status, version := statusOf("Zookeeper version: 3.8.0-${mvngit.commit.id}, built on 2024-06-16 10:40 UTC\nZxid: 0x300000002\nMode: follower\n")
 	assert.Equal(t, cluster.Status{Role: cluster.Follower, Epoch: 3, Zxid: 0x300000002}, status)
 	assert.Equal(t, "3.8.0", version)
 	for answer, role := range map[string]cluster.Role{
@@ -30,7 +30,7 @@ func TestParseSrvr(t *testing.T) {
 		"Mode: read-only\n":  cluster.Looking,
 		"This ZooKeeper instance is not currently serving requests\n": cluster.Looking,
 	} {
-		status, _ := parseSrvr(answer)
+		status, _ := statusOf(answer)
 		assert.Equal(t, role, status.Role, answer)
 	}
 }
@@ -42,7 +42,7 @@ func TestCorruptionHitsTheDataOfTheNewestFile(t *testing.T) {
 		for name, text := range map[string]string{"log.f": padded, "log.10": padded, "log.11": "\x00", "log.12.tmp": padded, "myid": "1"} {
 			require.NoError(t, os.WriteFile(filepath.Join(dir, name), []byte(text), 0o644))
 		}
-		description, err := corrupt([]sidecar.Dir{{Volume: dir}}, "log.*", cluster.Corruption{Seed: seed})
+		description, err := corrupt(sidecar.Setup{Dirs: []sidecar.Dir{{Volume: dir}}, LogGlob: "log.*"}, cluster.Corruption{Seed: seed})
 		require.NoError(t, err)
 		assert.Regexp(t, `byte [0-3] in log\.10$`, description)
 		damaged, _ := os.ReadFile(filepath.Join(dir, "log.10"))

@@ -33,7 +33,7 @@ func (a *agent) Setup(setup sidecar.Setup, _ *sidecar.None) (err error) {
 		Command: setup.Command, Env: setup.Env, User: user, Capabilities: setup.Capabilities,
 	}}
 	a.roles = newRoleWatcher(a.server, setup, a.report, a.writeBack)
-	a.triggers = &triggers{server: a.server, report: a.report, dirs: setup.Dirs, armed: map[int]*armedTrigger{}}
+	a.triggers = &triggers{server: a.server, report: a.report, dirs: setup.Dirs, armed: map[int]*armedTrigger{}, watchers: map[cluster.FileAction]*fileWatcher{}}
 	a.network = netfault.New(setup.Peers, sidecar.ClientPort, setup.Seed)
 	if setup.OwnClock {
 		channel := &clock.Channel{}

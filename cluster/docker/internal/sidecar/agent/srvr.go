@@ -2,64 +2,40 @@
 package agent
 
 import (
-	"io"
+	"context"
 	"net"
 	"strconv"
-	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
-	"github.com/zabotage/zabotage/zk"
+	"github.com/zabotage/zabotage/internal/rawclient"
 )
 
-const (
-	answerTimeout = time.Second
-	maxAnswer     = 64 << 10
-)
+const answerTimeout = time.Second
 
 // clientAddress is the server's client port, as seen from its own container.
 var clientAddress = net.JoinHostPort("127.0.0.1", strconv.Itoa(sidecar.ClientPort))
 
 // AskServer sends the server the srvr command.
 func AskServer() (status cluster.Status, version string) {
-	unreachable := cluster.Status{Role: cluster.Unreachable}
-	conn, err := net.DialTimeout("tcp", clientAddress, answerTimeout)
-	if err != nil {
-		return unreachable, ""
-	}
-	defer conn.Close()
-	_ = conn.SetDeadline(time.Now().Add(answerTimeout))
-	if _, err := io.WriteString(conn, "srvr"); err != nil {
-		return unreachable, ""
-	}
+	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
+	defer cancel()
 	// ZooKeeper may end a whole answer with a reset, so the text decides and the error does not.
-	answer, _ := io.ReadAll(io.LimitReader(conn, maxAnswer))
-	return parseSrvr(string(answer))
+	answer, _ := rawclient.Word(ctx, clientAddress, "srvr")
+	return statusOf(answer)
 }
 
-func parseSrvr(answer string) (status cluster.Status, version string) {
-	if answer == "" {
-		return cluster.Status{Role: cluster.Unreachable}, ""
-	}
-	fields := map[string]string{}
-	for line := range strings.Lines(answer) {
-		key, value, _ := strings.Cut(line, ":")
-		fields[key] = strings.TrimSpace(value)
-	}
-	version, _, _ = strings.Cut(fields["Zookeeper version"], ",")
-	version = strings.TrimSuffix(strings.TrimSuffix(version, "${mvngit.commit.id}"), "-")
-
-	switch mode := cluster.Role(fields["Mode"]); mode {
-	case cluster.Leader, cluster.Follower, cluster.Observer:
-		status.Role = mode
-	case "standalone":
+func statusOf(answer string) (status cluster.Status, version string) {
+	srvr := rawclient.ParseSrvr(answer)
+	status = cluster.Status{Role: cluster.Role(srvr.Mode), Zxid: srvr.Zxid, Epoch: srvr.Zxid.Epoch()}
+	switch {
+	case answer == "":
+		status.Role = cluster.Unreachable
+	case srvr.Mode == "standalone":
 		status.Role = cluster.Leader
-	default:
-		return cluster.Status{Role: cluster.Looking}, version
+	case !status.Serving():
+		status = cluster.Status{Role: cluster.Looking}
 	}
-	zxid, _ := strconv.ParseUint(fields["Zxid"], 0, 64)
-	status.Zxid = zk.Zxid(zxid)
-	status.Epoch = status.Zxid.Epoch()
-	return status, version
+	return status, srvr.Version
 }

@@ -1,15 +1,14 @@
 package agent
 
 import (
-	"path/filepath"
-	"regexp"
 	"sync"
 	"syscall"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/processes"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 )
 
 // triggers matches what the server does against what the harness waits for, and does the reflexes.
@@ -20,13 +19,16 @@ type triggers struct {
 
 	mu    sync.Mutex
 	armed map[int]*armedTrigger
+	board tripwire.Board[*armedTrigger]
+	// group is the process that the board has been hearing of.
+	group int
+	// watchers exist while a trigger waits for their action.
+	watchers map[cluster.FileAction]*fileWatcher
 }
 
 type armedTrigger struct {
 	sidecar.Trigger
-	line    *regexp.Regexp
-	watcher *fileWatcher
-	fired   bool
+	fired bool
 	// gone closes when a process that the reflex killed has ended.
 	gone <-chan struct{}
 }
@@ -48,20 +50,12 @@ func (t *triggers) enable() error {
 }
 
 func (t *triggers) arm(trigger sidecar.Trigger) (err error) {
-	armed := &armedTrigger{Trigger: trigger}
+	armed, action := &armedTrigger{Trigger: trigger}, trigger.Sign.Action
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	switch {
-	case trigger.Log != "":
-		armed.line, err = regexp.Compile(trigger.Log)
-	case t.watched():
-		// Each trigger has its own watcher, so that none hears of what came before it.
-		armed.watcher, err = watchFiles(t.dirs, trigger.FileAction, func(name string) {
-			t.fire(func(a *armedTrigger) bool { return a == armed && a.matchesFile(trigger.FileAction, name) })
-		})
-	}
-	if err == nil {
-		t.armed[trigger.ID] = armed
+	t.armed[trigger.ID] = armed
+	if err = t.board.Add(armed, trigger.Sign); err == nil && trigger.Sign.File != "" && t.watched() && t.watchers[action] == nil {
+		t.watchers[action], err = watchFiles(t.dirs, action, func(name string) { t.fileTouched(action, name) })
 	}
 	return err
 }
@@ -70,56 +64,60 @@ func (t *triggers) disarm(id int) (fired bool) {
 	t.mu.Lock()
 	armed := t.armed[id]
 	delete(t.armed, id)
+	t.board.Remove(armed)
+	for action, watcher := range t.watchers {
+		if watcher != nil && !t.board.Waits(func(s tripwire.Sign) bool { return s.File != "" && s.Action == action }) {
+			delete(t.watchers, action)
+			go watcher.close() // which takes the kernel some milliseconds
+		}
+	}
 	t.mu.Unlock()
 	if armed == nil {
 		return false
-	}
-	if armed.watcher != nil {
-		go armed.watcher.close() // which takes the kernel some milliseconds
 	}
 	if armed.gone != nil {
 		<-armed.gone
 	}
 	if armed.fired && t.server.Paused() {
-		procfs.AwaitStopped(t.server.Group())
+		processes.AwaitStopped(t.server.Group())
 	}
 	return armed.fired
 }
 
-func (a *armedTrigger) matchesFile(action cluster.FileAction, name string) bool {
-	matched, _ := filepath.Match(a.File, name)
-	return matched && a.FileAction == action
-}
-
 func (t *triggers) lineLogged(line string) {
-	t.fire(func(a *armedTrigger) bool { return a.line != nil && a.line.MatchString(line) })
+	t.offer(func() *armedTrigger { return t.board.Logged(func() string { return line }) })
 }
 
 func (t *triggers) fileTouched(action cluster.FileAction, name string) {
-	t.fire(func(a *armedTrigger) bool { return a.matchesFile(action, name) })
+	t.mu.Lock()
+	ordered := t.board.Waits(func(s tripwire.Sign) bool { return s.After != "" && s.Action == action })
+	t.mu.Unlock()
+	if ordered {
+		t.server.ReadLog() // the line that comes first may still be in the pipe
+	}
+	t.offer(func() *armedTrigger { return t.board.Touched(action, name) })
 }
 
-func (t *triggers) fire(matches func(*armedTrigger) bool) {
+func (t *triggers) offer(trip func() *armedTrigger) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	var firing []*armedTrigger
-	for _, armed := range t.armed {
-		if !armed.fired && matches(armed) {
-			firing = append(firing, armed)
-		}
+	group := t.server.Group()
+	if group == 0 {
+		return // the last doings of a process that is already ending are no occasion for a reflex
+	} else if group != t.group {
+		t.group = group
+		t.board.Restarted()
 	}
-	// The last doings of a process that is already ending are no occasion for a reflex.
-	if len(firing) == 0 || t.server.Group() == 0 {
+	armed := trip()
+	if armed == nil {
 		return
 	}
-	for _, armed := range firing {
-		armed.fired = true
-		switch armed.Reflex {
-		case cluster.KillNode:
-			_, armed.gone = t.server.End(syscall.SIGKILL)
-		case cluster.PauseNode:
-			t.server.SetPaused(true)
-		}
-		t.report(sidecar.Report{Fired: armed.ID})
+	armed.fired = true
+	switch armed.Reflex {
+	case cluster.KillNode:
+		_, armed.gone = t.server.End(syscall.SIGKILL)
+	case cluster.PauseNode:
+		t.server.SetPaused(true)
 	}
+	t.report(sidecar.Report{Fired: armed.ID})
 }

@@ -13,8 +13,10 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/prometheus/procfs"
+
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/processes"
 )
 
 const (
@@ -112,7 +114,7 @@ func (lone) Paused() bool { return false }
 
 func (l lone) Frozen(do func(group int)) {
 	_ = syscall.Kill(-int(l), syscall.SIGSTOP)
-	if procfs.AwaitStopped(int(l)) {
+	if processes.AwaitStopped(int(l)) {
 		do(int(l))
 	}
 	_ = syscall.Kill(-int(l), syscall.SIGCONT)
@@ -148,7 +150,7 @@ func (p *Patcher) stale(group int) (found []*vdso) {
 	if group == 0 {
 		return nil
 	}
-	for _, process := range procfs.Members(group) {
+	for _, process := range processes.Members(group) {
 		v, err := openVDSO(process)
 		if err != nil {
 			continue // it is ending, or between two programs
@@ -203,7 +205,7 @@ func (p *Patcher) patch(group int) (err error) {
 
 func (p *Patcher) termsFor(v *vdso) terms {
 	next := terms{Wall: p.wall()}
-	if _, err := buildinfo.ReadFile(v.process + "/exe"); err != nil {
+	if _, err := buildinfo.ReadFile(fmt.Sprintf("/proc/%d/exe", v.process.PID)); err != nil {
 		return next
 	}
 	// The process's monotonic clock carries on from where it stands, or from later.
@@ -220,7 +222,11 @@ func (p *Patcher) Measure() (time.Duration, bool) {
 	if group == 0 {
 		return 0, false
 	}
-	v, err := openVDSO(fmt.Sprint("/proc/", group))
+	process, err := procfs.NewProc(group)
+	if err != nil {
+		return 0, false
+	}
+	v, err := openVDSO(process)
 	if err != nil {
 		return 0, false
 	}

@@ -7,11 +7,12 @@ import (
 	"errors"
 	"fmt"
 	"os"
+	"path/filepath"
 	"strconv"
 	"strings"
 	"time"
 
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+	"github.com/prometheus/procfs"
 )
 
 // stub replaces the clock functions of an x86-64 process's vDSO. It makes the
@@ -77,22 +78,22 @@ type term struct {
 
 // vdso is one process's, opened through its memory.
 type vdso struct {
-	process    string
+	process    procfs.Proc
 	memory     *os.File
 	start, end int64
 }
 
-func openVDSO(process string) (*vdso, error) {
+func openVDSO(process procfs.Proc) (*vdso, error) {
 	// The memory comes first. If the process then runs another program, writes to it do nothing.
-	memory, err := os.OpenFile(process+"/mem", os.O_RDWR, 0)
+	memory, err := os.OpenFile(fmt.Sprintf("/proc/%d/mem", process.PID), os.O_RDWR, 0)
 	if err != nil {
 		return nil, err
 	}
 	v := &vdso{process: process, memory: memory}
-	maps, _ := os.ReadFile(process + "/maps")
-	for line := range strings.Lines(string(maps)) {
-		if strings.HasSuffix(line, "[vdso]\n") {
-			_, _ = fmt.Sscanf(line, "%x-%x", &v.start, &v.end)
+	mappings, _ := process.ProcMaps()
+	for _, mapping := range mappings {
+		if mapping.Pathname == "[vdso]" {
+			v.start, v.end = int64(mapping.StartAddr), int64(mapping.EndAddr)
 			return v, nil
 		}
 	}
@@ -114,8 +115,9 @@ func (v *vdso) installed() (t terms, ok bool) {
 
 // inUse reports whether a thread of the stopped process is in the middle of reading a clock.
 func (v *vdso) inUse() bool {
-	for _, thread := range procfs.Threads(v.process) {
-		text, _ := os.ReadFile(thread + "/syscall")
+	threads, _ := filepath.Glob(fmt.Sprintf("/proc/%d/task/*/syscall", v.process.PID))
+	for _, thread := range threads {
+		text, _ := os.ReadFile(thread)
 		fields := strings.Fields(string(text))
 		if len(fields) == 0 {
 			return true

@@ -2,6 +2,7 @@ package supervisor
 
 import (
 	"fmt"
+	"os"
 	"strings"
 	"testing"
 	"time"
@@ -29,4 +30,21 @@ func TestTheLogIsBoundedAndExplainsAnExit(t *testing.T) {
 		log.Add(fmt.Sprint("frame ", i))
 	}
 	assert.True(t, strings.HasPrefix(log.lastWords(restart), "panic: the cause\nframe 0"))
+}
+
+func TestOutputIsCutIntoLinesWhoeverReadsIt(t *testing.T) {
+	pipe, input, err := os.Pipe()
+	require.NoError(t, err)
+	defer pipe.Close()
+	var lines []string
+	o := newOutput(pipe, func(line string) { lines = append(lines, line) })
+	fmt.Fprint(input, "one\r\n\ntw")
+	o.catchUp()
+	assert.Equal(t, []string{"one", ""}, lines)
+
+	long := strings.Repeat("x", maxLine)
+	fmt.Fprint(input, "o\n"+long+"y\nlast")
+	input.Close()
+	o.follow()
+	assert.Equal(t, []string{"one", "", "two", long, "y", "last"}, lines)
 }

@@ -2,10 +2,8 @@
 package supervisor
 
 import (
-	"bufio"
 	"errors"
 	"fmt"
-	"io"
 	"os"
 	"os/exec"
 	"sync"
@@ -13,7 +11,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/procfs"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/processes"
 )
 
 // stopGrace is how long a server may linger after SIGTERM.
@@ -47,6 +45,7 @@ type Supervisor struct {
 
 type process struct {
 	group  int
+	output *output
 	gone   chan struct{}
 	paused bool
 	// told is the signal that was sent to end it, if any.
@@ -75,7 +74,7 @@ func (s *Supervisor) Act(action sidecar.Action) (bool, error) {
 	case sidecar.Pause:
 		paused := s.SetPaused(true)
 		if paused {
-			procfs.AwaitStopped(s.Group())
+			processes.AwaitStopped(s.Group())
 		}
 		return paused, nil
 	case sidecar.Resume:
@@ -88,7 +87,7 @@ func (s *Supervisor) start() (bool, error) {
 	if s.settle() {
 		return false, nil
 	}
-	output, input, err := os.Pipe()
+	pipe, input, err := os.Pipe()
 	if err != nil {
 		return false, err
 	}
@@ -96,12 +95,12 @@ func (s *Supervisor) start() (bool, error) {
 	since := s.Log.position()
 	cmd, err := s.Launch.start(input)
 	if err != nil {
-		output.Close()
+		pipe.Close()
 		return false, fmt.Errorf("start the server: %w", err)
 	}
-	p := &process{group: cmd.Process.Pid, gone: make(chan struct{})}
+	p := &process{group: cmd.Process.Pid, output: newOutput(pipe, s.Hooks.Logged), gone: make(chan struct{})}
 	s.replace(p)
-	go s.follow(p, cmd, output, since)
+	go s.follow(p, cmd, pipe, since)
 	return true, nil
 }
 
@@ -126,12 +125,12 @@ func (s *Supervisor) replace(p *process) {
 }
 
 // follow reads a process's log and waits for its end.
-func (s *Supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since int) {
+func (s *Supervisor) follow(p *process, cmd *exec.Cmd, pipe *os.File, since int) {
 	drained := make(chan struct{})
 	go func() {
 		defer close(drained)
-		defer output.Close()
-		readLines(output, s.Hooks.Logged)
+		defer pipe.Close()
+		p.output.follow()
 	}()
 	_ = cmd.Wait()
 	s.mu.Lock()
@@ -147,7 +146,7 @@ func (s *Supervisor) follow(p *process, cmd *exec.Cmd, output *os.File, since in
 			break
 		}
 	}
-	_ = output.SetReadDeadline(time.Now().Add(time.Second)) // in case something that left the group holds the pipe
+	_ = pipe.SetReadDeadline(time.Now().Add(time.Second)) // in case something that left the group holds the pipe
 	<-drained
 
 	// A process that was already on its way out has an exit status of its own, and SIGKILL must not hide that.
@@ -248,7 +247,7 @@ func (s *Supervisor) Frozen(do func(group int)) {
 		return
 	}
 	_ = syscall.Kill(-group, syscall.SIGSTOP)
-	if procfs.AwaitStopped(group) {
+	if processes.AwaitStopped(group) {
 		do(group)
 	}
 	s.mu.Lock()
@@ -258,16 +257,12 @@ func (s *Supervisor) Frozen(do func(group int)) {
 	}
 }
 
-// maxLine is where a line of the log is broken in two.
-const maxLine = 16 << 10
-
-func readLines(r io.Reader, each func(string)) {
-	lines := bufio.NewReaderSize(r, maxLine)
-	for {
-		line, _, err := lines.ReadLine()
-		if err != nil {
-			return
-		}
-		each(string(line))
+// ReadLog returns once the hooks have heard every line that the server has finished.
+func (s *Supervisor) ReadLog() {
+	s.mu.Lock()
+	p := s.current
+	s.mu.Unlock()
+	if p != nil {
+		p.output.catchUp()
 	}
 }

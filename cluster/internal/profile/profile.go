@@ -4,6 +4,7 @@ package profile
 
 import (
 	"bytes"
+	"cmp"
 	"embed"
 	"errors"
 	"fmt"
@@ -19,6 +20,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -67,6 +69,8 @@ type Profile struct {
 
 // Sign is how an event shows: one of a line in the log or an action on a file.
 type Sign struct {
+	// After, if set, matches a line that must be logged first.
+	After   string `yaml:"after"`
 	Log     string `yaml:"log"`
 	Written string `yaml:"written"`
 	Renamed string `yaml:"renamed"`
@@ -195,8 +199,14 @@ func (s Sign) validate() error {
 	if s.Log == "" && !isGlob(given[0]) {
 		return fmt.Errorf("%q is not a pattern for a file's base name", given[0])
 	}
-	_, err := regexp.Compile(s.Log)
-	return err
+	return new(tripwire.Board[bool]).Add(true, s.wire())
+}
+
+func (s Sign) wire() tripwire.Sign {
+	actions := map[string]cluster.FileAction{s.Written: cluster.FileWritten, s.Renamed: cluster.FileRenamed, s.Synced: cluster.FileSynced}
+	delete(actions, "")
+	file := cmp.Or(s.Written, s.Renamed, s.Synced)
+	return tripwire.Sign{After: s.After, Log: s.Log, File: file, Action: actions[file]}
 }
 
 func opNamed(name string) (zk.Op, bool) {
@@ -208,24 +218,16 @@ func opNamed(name string) (zk.Op, bool) {
 	return 0, false
 }
 
-// Resolve restates a trigger on an event in terms of this server's files or log.
-func (p *Profile) Resolve(trigger cluster.Trigger) (cluster.Trigger, error) {
-	if trigger.Event == "" {
-		return trigger, nil
+// Resolve restates a trigger in terms of this server's files and log.
+func (p *Profile) Resolve(t cluster.Trigger) (tripwire.Sign, error) {
+	sign, mapped := p.Events[t.Event]
+	switch {
+	case t.Event == "":
+		return tripwire.Sign{Log: t.Log, File: t.File, Action: cmp.Or(t.FileAction, cluster.FileWritten)}, nil
+	case !mapped:
+		return tripwire.Sign{}, fmt.Errorf("a trigger on %s %w: the profile of %s does not map that event", t.Event, cluster.ErrUnsupported, p.Name)
 	}
-	switch sign := p.Events[trigger.Event]; {
-	case sign.Log != "":
-		trigger.Log = sign.Log
-	case sign.Written != "":
-		trigger.File, trigger.FileAction = sign.Written, cluster.FileWritten
-	case sign.Renamed != "":
-		trigger.File, trigger.FileAction = sign.Renamed, cluster.FileRenamed
-	case sign.Synced != "":
-		trigger.File, trigger.FileAction = sign.Synced, cluster.FileSynced
-	default:
-		return trigger, fmt.Errorf("a trigger on %s %w: the profile of %s does not map that event", trigger.Event, cluster.ErrUnsupported, p.Name)
-	}
-	return trigger, nil
+	return sign.wire(), nil
 }
 
 var release = regexp.MustCompile(`^\d+\.\d+\.\d+`)

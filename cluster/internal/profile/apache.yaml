@@ -24,7 +24,7 @@ events:
   became-follower: {log: FOLLOWING - LEADER ELECTION TOOK}
   epoch-accepted: {renamed: acceptedEpoch}
   catch-up-started: {log: Getting a (diff|snapshot) from|Truncating log to get in sync}
-  log-truncated: {log: Truncating log to get in sync}
+  log-truncated: {after: Truncating log to get in sync, log: Reading snapshot}
   epoch-stored: {renamed: currentEpoch}
   serving: {log: 'Peer state changed: \w+ - broadcast'}
   log-written: {written: log.*}

@@ -1,4 +1,4 @@
-# zabd: the server in this executable, or a binary given by its path.
+# zabd: the server in this executable and in the simulator, or a binary given by its path.
 name: zabd
 dataDir: /data
 dataLogDir: /datalog
@@ -13,10 +13,10 @@ events:
   became-follower: {log: following a leader}
   epoch-accepted: {renamed: acceptedEpoch}
   catch-up-started: {log: catching up by}
-  log-truncated: {log: catching up by TRUNC}
+  log-truncated: {after: catching up by TRUNC, renamed: log.*} # a new log file carries it out
   epoch-stored: {renamed: currentEpoch}
   serving: {log: serving clients}
-  log-written: {written: log.*}
-  log-synced: {synced: log.*}
+  log-written: {written: 'log.*[0-9a-f]'} # not one that is being made
+  log-synced: {synced: 'log.*[0-9a-f]'}
   snapshot-started: {log: snapshot started}
   snapshot-stored: {log: snapshot stored}

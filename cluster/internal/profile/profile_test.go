@@ -35,11 +35,12 @@ func TestZabdsProfileMatchesWhatItLogs(t *testing.T) {
 	p := load(t, Zabd)
 	for mark, event := range map[server.Mark]cluster.Event{
 		server.MarkElection: cluster.ElectionStarted, server.MarkElected: cluster.BecameLeader, server.MarkFollowing: cluster.BecameFollower,
-		server.MarkDiff: cluster.CatchUpStarted, server.MarkSnap: cluster.CatchUpStarted, server.MarkTrunc: cluster.LogTruncated,
+		server.MarkDiff: cluster.CatchUpStarted, server.MarkSnap: cluster.CatchUpStarted, server.MarkTrunc: cluster.CatchUpStarted,
 		server.MarkServing: cluster.Serving, server.MarkSnapshotStarted: cluster.SnapshotStarted, server.MarkSnapshotStored: cluster.SnapshotStored,
 	} {
 		assert.Regexp(t, p.Events[event].Log, string(mark))
 	}
+	assert.Regexp(t, p.Events[cluster.LogTruncated].After, string(server.MarkTrunc))
 }
 
 func TestClaimsFollowTheVersion(t *testing.T) {
