@@ -4,6 +4,7 @@ import (
 	"crypto/sha1"
 	"encoding/base64"
 	"net/netip"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -36,12 +37,15 @@ func (s *Store) allows(c Caller, acl []zk.ACL, perms zk.Perm) bool {
 	return slices.ContainsFunc(c.Identities, func(id zk.Identity) bool { return id.Scheme == "super" })
 }
 
+// saslSuper matches every sasl entry, and no other.
+var saslSuper = zk.Identity{Scheme: "sasl", ID: "super"}
+
 func names(entry zk.ACL, identities []zk.Identity) bool {
 	if entry.Scheme == "world" {
 		return true
 	}
 	for _, id := range identities {
-		if id.Scheme == entry.Scheme && (id.ID == entry.ID || id.Scheme == "ip" && inNetwork(entry.ID, id.ID)) {
+		if id.Scheme == entry.Scheme && (id.ID == entry.ID || id.Scheme == "ip" && inNetwork(entry.ID, id.ID) || id == saslSuper) {
 			return true
 		}
 	}
@@ -87,7 +91,13 @@ func parseAddress(address string) (netip.Addr, bool) {
 	return netip.AddrFrom4(octets), true
 }
 
-func validEntry(entry zk.ACL) bool {
+var (
+	// A name with a realm must be a Kerberos principal.
+	saslName = regexp.MustCompile(`^([^@]*|[^/@]*(/[^/@]*)?@[^/@]*)$`)
+	x509Name = regexp.MustCompile(`^$|^\s*[\w.]+\s*=`)
+)
+
+func (o *Options) validEntry(entry zk.ACL) bool {
 	switch entry.Scheme {
 	case "world":
 		return entry.ID == "anyone"
@@ -96,13 +106,17 @@ func validEntry(entry zk.ACL) bool {
 	case "ip":
 		_, ok := parseNetwork(entry.ID)
 		return ok
+	case "sasl":
+		return o.SASL && saslName.MatchString(entry.ID)
+	case "x509":
+		return o.X509 && x509Name.MatchString(entry.ID)
 	}
 	return false
 }
 
 // resolveACL returns the list to store for a requested one: valid, without its
 // duplicates, and with c's identities for each "auth" entry, paid for from budget.
-func resolveACL(c Caller, requested []zk.ACL, budget *int) ([]zk.ACL, bool) {
+func (o *Options) resolveACL(c Caller, requested []zk.ACL, budget *int) ([]zk.ACL, bool) {
 	if slices.Equal(requested, openACL) {
 		return openACL, true
 	}
@@ -116,7 +130,7 @@ func resolveACL(c Caller, requested []zk.ACL, budget *int) ([]zk.ACL, bool) {
 		before := len(resolved)
 		if entry.Scheme == "auth" {
 			resolved = appendIdentities(resolved, entry.Perms, c.Identities, budget)
-		} else if validEntry(entry) {
+		} else if o.validEntry(entry) {
 			resolved = append(resolved, entry)
 		}
 		if len(resolved) == before || *budget < 0 {
@@ -129,7 +143,7 @@ func resolveACL(c Caller, requested []zk.ACL, budget *int) ([]zk.ACL, bool) {
 func appendIdentities(acl []zk.ACL, perms zk.Perm, identities []zk.Identity, budget *int) []zk.ACL {
 	const overhead = 18 // of a digest entry on the wire
 	for _, id := range identities {
-		if id.Scheme == "digest" {
+		if id.Scheme != "ip" && id.Scheme != "super" {
 			acl = append(acl, zk.ACL{Perms: perms, Scheme: id.Scheme, ID: id.ID})
 			*budget -= overhead + len(id.ID)
 		}

@@ -127,10 +127,10 @@ func (p *Pending) createOp(r *zk.Request) zk.Op {
 		return r.Op
 	case r.Mode == zk.Container:
 		return zk.OpCreateContainer
-	case r.Op == zk.OpCreate2:
-		return zk.OpCreate2
+	case r.Op == zk.OpCreateTTL:
+		return zk.OpCreate
 	}
-	return zk.OpCreate
+	return r.Op
 }
 
 func (p *Pending) checkMode(op zk.Op, r *zk.Request) zk.Code {
@@ -153,7 +153,7 @@ func (p *Pending) create(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) 
 	if !splittable(r.Path) {
 		return dst, zk.ErrBadArguments
 	}
-	acl, ok := resolveACL(c, r.ACL, &p.aclBudget)
+	acl, ok := p.store.options.resolveACL(c, r.ACL, &p.aclBudget)
 	if !ok {
 		return dst, zk.ErrInvalidACL
 	}
@@ -252,7 +252,7 @@ func (p *Pending) setACL(dst []byte, c Caller, r *zk.Request) ([]byte, zk.Code) 
 	if !validPath(r.Path) {
 		return dst, zk.ErrBadArguments
 	}
-	acl, ok := resolveACL(c, r.ACL, &p.aclBudget)
+	acl, ok := p.store.options.resolveACL(c, r.ACL, &p.aclBudget)
 	if !ok {
 		return dst, zk.ErrInvalidACL
 	}

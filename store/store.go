@@ -27,12 +27,14 @@ type Options struct {
 	// MaxACLBytes is how much the "auth" entries of one request may grow when they
 	// are replaced by the caller's identities. Zero means 1 MiB.
 	MaxACLBytes int
+	// SASL and X509 allow ACLs with the schemes "sasl" and "x509".
+	SASL, X509 bool
 }
 
 // Caller is who sent a request.
 type Caller struct {
 	Session zk.SessionID
-	// Identities have the schemes "ip", "digest" and "super".
+	// Identities have the schemes "ip", "digest", "sasl", "x509" and "super".
 	Identities []zk.Identity
 }
 

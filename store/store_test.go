@@ -93,10 +93,10 @@ func TestMulti(t *testing.T) {
 	changed.Version, changed.DataLength = 1, 1
 	assert.Equal(t, []zk.Reply{
 		{Op: zk.OpCreate, Path: "/a"}, {Op: zk.OpSetData, Stat: changed}, {Op: zk.OpCheck}, {Op: zk.OpDelete},
-		{Op: zk.OpCreate2, Path: "/b", Stat: fresh}, {Op: zk.OpCreate2, Path: "/c", Stat: fresh},
+		{Op: zk.OpCreate2, Path: "/b", Stat: fresh}, {Op: zk.OpCreate2, Path: "/c", Stat: fresh}, {Op: zk.OpCreate2, Path: "/d", Stat: fresh},
 	}, l.must(multi(
 		create("/a"), setData("/a", "x"), withVersion(on(zk.OpCheck, "/a"), 1), on(zk.OpDelete, "/a"),
-		createAs(zk.OpCreate2, zk.Persistent, "/b"), createAs(zk.OpCreate, zk.Container, "/c"),
+		createAs(zk.OpCreate2, zk.Persistent, "/b"), createAs(zk.OpCreate, zk.Container, "/c"), createAs(zk.OpCreateContainer, zk.Persistent, "/d"),
 	)).Results)
 }
 

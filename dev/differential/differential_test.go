@@ -46,7 +46,7 @@ func TestRandomRequests(t *testing.T) {
 	t.Logf("seed %d: no difference in %d random operations; with pings and clearing up: %v", *seed, r.operations, r.seen)
 	for name := range strings.FieldsSeq(`create create2 createContainer createTTL delete exists getData setData getACL setACL
 		getChildren getChildren2 sync ping multi multiRead reconfig checkWatches removeWatches auth setWatches setWatches2
-		getEphemerals getAllChildrenNumber addWatch whoAmI closeSession
+		getEphemerals getAllChildrenNumber addWatch sasl whoAmI closeSession
 		MarshallingError Unimplemented BadArguments NoNode NoAuth BadVersion NoChildrenForEphemerals NodeExists NotEmpty
 		InvalidACL AuthFailed NoWatcher ReconfigDisabled QuotaExceeded
 		NodeCreated NodeDeleted NodeDataChanged NodeChildrenChanged`) {
@@ -70,6 +70,12 @@ func (r run) step(withQuotas bool) {
 	case choice < 10:
 		r.send(id, ping) // auth can overtake an event
 		r.send(id, auth(pick(r.g, "digest", "digest", "ip"), pick(r.g, credentials...)))
+	case choice < 11:
+		r.send(id, ping)
+		r.connect(id, handshake{Resume: true})
+		assert.Equal(r.t, zk.ErrAuthFailed, r.logIn(id, pick(r.g, "ann", "stranger"), pick(r.g, "wrong", "")))
+		r.awaitClose(id)
+		r.resume(id)
 	case choice < 70 && withQuotas:
 		r.send(id, r.g.quotaRequest())
 	default:
@@ -104,6 +110,9 @@ func (r run) authenticate(id int) {
 		r.send(id, auth("digest", superCredential))
 	} else if r.g.oneIn(2) {
 		r.send(id, auth("digest", pick(r.g, credentials...)))
+	}
+	if r.g.oneIn(2) {
+		assert.Equal(r.t, zk.OK, r.logIn(id, pick(r.g, saslUsers...), saslPassword))
 	}
 }
 

@@ -58,6 +58,7 @@ func (g *generator) acl() (acl []zk.ACL) {
 	for range pick(g, 0, 1, 1, 1, 2, 2, 3, 4) {
 		id := pick(g, [2]string{"world", "anyone"}, [2]string{"world", "anyone"}, [2]string{"auth", ""}, [2]string{"auth", "ignored"},
 			[2]string{"digest", store.Digest([]byte(pick(g, credentials...)))},
+			[2]string{"sasl", pick(g, "ann", "ann", "ben", "super", "ann/host@REALM", "a@b@c")},
 			[2]string{"ip", pick(g, "127.0.0.1", "127.0.0.2", "127.0.0.0/8", "126.0.0.0/7", "127.0.0.128/25", "10.0.0.0/0", "127.00.0.+1")})
 		if g.oneIn(12) {
 			id = pick(g, [2]string{"world", "nobody"}, [2]string{pick(g, "super", "sasl", "x509", "", "World"), "anyone"},
@@ -86,6 +87,9 @@ func (g *generator) create(inMulti bool) zk.Request {
 		r.Op, r.TTL = pick(g, zk.OpCreate, zk.OpCreate2, zk.OpCreateContainer, zk.OpCreateTTL), 1e9
 		if r.Mode = zk.CreateMode(g.IntN(9) - 1); inMulti {
 			r.Mode = zk.CreateMode(g.IntN(5))
+		}
+		if inMulti && r.Op == zk.OpCreateContainer { // in 3.8 the mode overrules it
+			r.Mode = zk.Container
 		}
 	}
 	return r

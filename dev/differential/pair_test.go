@@ -3,6 +3,7 @@ package differential
 import (
 	"cmp"
 	"fmt"
+	"maps"
 	"slices"
 	"strconv"
 	"strings"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/zabotage/zabotage/internal/testenv/ensemble"
 	"github.com/zabotage/zabotage/internal/testenv/loopback"
+	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -31,7 +33,8 @@ type pair struct {
 	lastZxid   zk.Zxid
 }
 
-func startPair(t *testing.T, reapEvery time.Duration) *pair {
+// startPair takes more settings as keys and values in turn.
+func startPair(t *testing.T, reapEvery time.Duration, more ...string) *pair {
 	interval := strconv.FormatInt(reapEvery.Milliseconds(), 10)
 	options := loopback.Options{Nodes: 1, Config: map[string]string{
 		"extendedTypesEnabled": "true", "enforceQuota": "true", "forceSync": "no", "maxClientCnxns": "0",
@@ -40,8 +43,13 @@ func startPair(t *testing.T, reapEvery time.Duration) *pair {
 		// No session may expire, however slow the machine.
 		"minSessionTimeout": "600000", "maxSessionTimeout": "900000",
 	}}
+	maps.Copy(options.Config, saslSettings(t))
+	for setting := range slices.Chunk(more, 2) {
+		options.Config[setting[0]] = setting[1]
+	}
 	// Apache's cache of replies misses changes to a quota's usage that keep its length.
-	apache := ensemble.Apache(t, options, "-Dznode.container.checkIntervalMs="+interval, "-Dzookeeper.maxResponseCacheSize=0")
+	apache := ensemble.Apache(t, options, "-Dznode.container.checkIntervalMs="+interval, "-Dzookeeper.maxResponseCacheSize=0",
+		"-D"+jaasKey+"="+options.Config[jaasKey])
 	zabd := ensemble.Zabd(t, options)
 	return &pair{t: t, zabd: newServer(t, zabd.Addresses()[0]), apache: newServer(t, apache.Addresses()[0]), seen: map[string]int{}}
 }
@@ -118,6 +126,8 @@ func askAs38(r *request, zabd *zk.Reply) {
 		r.Op = zk.OpGetData
 	case r.Op == zk.OpCheckWatches && zabd.Err == zk.ErrNoWatcher: // 3.8 counts other connections' watches
 		r.Op = zk.OpRemoveWatches
+	case wire.IsCutShort(r.Op, r.frame(0)[wire.LengthSize:]): // 3.8 spends a zxid on a write that it cannot read
+		*r = request{Request: zk.Request{Op: zk.OpGetData}, Cut: 1}
 	}
 }
 

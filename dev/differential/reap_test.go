@@ -30,6 +30,9 @@ func survivors(s *server) []string {
 	for _, op := range []zk.Op{zk.OpCreate, zk.OpCreate2, zk.OpCreateContainer, zk.OpCreateTTL} {
 		for _, mode := range []zk.CreateMode{zk.Persistent, zk.Ephemeral, zk.Container} {
 			for _, inMulti := range []bool{false, true} {
+				if inMulti && op == zk.OpCreateContainer && mode != zk.Container {
+					continue // in 3.8 the mode overrules the opcode
+				}
 				path := fmt.Sprintf("/%v-%d-multi=%v", op, mode, inMulti)
 				r := create(op, mode, path, 1)
 				if inMulti {

@@ -185,7 +185,7 @@ func (s *server) normalise(r *zk.Reply) {
 	slices.SortFunc(r.Identities, func(a, b zk.Identity) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
 	// "auth" stands for a set of identities, so it leaves a run of entries in any order.
 	for start, end := 0, 0; start < len(r.ACL); start = end {
-		for end++; end < len(r.ACL) && r.ACL[end].Scheme == "digest" && r.ACL[start].Scheme == "digest"; {
+		for end++; end < len(r.ACL) && proved(r.ACL[end]) && proved(r.ACL[start]); {
 			end++
 		}
 		slices.SortFunc(r.ACL[start:end], func(a, b zk.ACL) int { return cmp.Compare(fmt.Sprint(a), fmt.Sprint(b)) })
@@ -194,6 +194,8 @@ func (s *server) normalise(r *zk.Reply) {
 		s.normalise(&r.Results[i])
 	}
 }
+
+func proved(entry zk.ACL) bool { return entry.Scheme == "digest" || entry.Scheme == "sasl" }
 
 // checkTime clears a time that is plausible, and the same as whenever its zxid was seen before.
 func (s *server) checkTime(zxid zk.Zxid, millis *int64) {

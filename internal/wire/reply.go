@@ -5,11 +5,12 @@ import (
 	"github.com/zabotage/zabotage/zk"
 )
 
-// AppendReply appends r as a frame. r.Op chooses the body, and a failure has none.
+// AppendReply appends r as a frame. r.Op chooses the body, and a failure has none,
+// but for SASL's, whose token Java's client reads in any case.
 func AppendReply(dst []byte, xid int32, r *zk.Reply) []byte {
 	dst, start := codec.BeginFrame(dst)
 	dst = appendInt(appendLong(appendInt(dst, xid), r.Zxid), r.Err)
-	if r.Err == zk.OK {
+	if r.Err == zk.OK || r.Op == zk.OpSASL {
 		dst = appendReplyBody(dst, r)
 	}
 	return codec.EndFrame(dst, start)

@@ -2,15 +2,17 @@ package zoocfg
 
 import "strings"
 
+const (
+	peerSASL = "SASL between peers (sslQuorum=true has them prove themselves with certificates instead)"
+	kerberos = "Kerberos (use DIGEST-MD5 or x509 for clients, and sslQuorum=true for peers)"
+)
+
 // A server that ignored these would run with less protection than its operator believes.
 var (
 	refusedIfTrue = [][2]string{
-		{"sessionRequireClientSASLAuth", "SASL"},
-		{"quorum.auth.enableSasl", "SASL"},
-		{"quorum.auth.learnerRequireSasl", "SASL"},
-		{"quorum.auth.serverRequireSasl", "SASL"},
-		{"kerberos.removeHostFromPrincipal", "Kerberos"},
-		{"kerberos.removeRealmFromPrincipal", "Kerberos"},
+		{"quorum.auth.enableSasl", peerSASL},
+		{"quorum.auth.learnerRequireSasl", peerSASL},
+		{"quorum.auth.serverRequireSasl", peerSASL},
 		{"ssl.crl", "certificate revocation"},
 		{"ssl.ocsp", "certificate revocation"},
 		{"ssl.quorum.crl", "certificate revocation"},
@@ -18,12 +20,7 @@ var (
 		{"fips-mode", "FIPS mode"},
 	}
 	refusedIfSet = [][2]string{
-		{"requireClientAuthScheme", "SASL"},
-		{"superUser", "SASL"},
-		{"java.security.auth.login.config", "SASL"},
-		{"quorum.auth.kerberos.servicePrincipal", "Kerberos"},
-		{"X509AuthenticationProvider.superUser", "x509 identities"},
-		{"ssl.authProvider", "x509 identities"},
+		{"quorum.auth.kerberos.servicePrincipal", kerberos},
 		{"ensembleAuthName", "ensemble authentication"},
 	}
 )
@@ -37,12 +34,6 @@ func (r *reader) refuseMissingProtection() {
 	for _, rule := range refusedIfSet {
 		if r.text(rule[0]) != "" {
 			r.refuse(rule[0], rule[1])
-		}
-	}
-	for _, key := range r.withPrefix("authProvider.") {
-		class := r.text(key)
-		if name := class[strings.LastIndex(class, ".")+1:]; name != "" && name != "DigestAuthenticationProvider" && name != "IPAuthenticationProvider" {
-			r.refuse(key, name)
 		}
 	}
 	if key := "DigestAuthenticationProvider.enabled"; !r.bool(key, true) {

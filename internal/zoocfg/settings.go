@@ -4,7 +4,6 @@ import (
 	"log/slog"
 	"math"
 	"net"
-	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -107,17 +106,9 @@ func (r *reader) requests(n *nodecfg.Config) {
 	n.Store.EnforceQuota = r.bool("enforceQuota", false)
 	n.Store.SkipACL = r.choice("skipACL", "no", "yes") == "yes"
 
-	const superKey, schemesKey = "DigestAuthenticationProvider.superDigest", "enforce.auth.schemes"
+	const superKey = "DigestAuthenticationProvider.superDigest"
 	if n.SuperDigest = r.text(superKey); n.SuperDigest != "" && strings.Count(n.SuperDigest, ":") != 1 {
 		r.fail(superKey, "must be user:digest, where digest is the base64 SHA-1 of user:password")
-	}
-	schemes := r.list(schemesKey)
-	if !r.bool("enforce.auth.enabled", false) {
-		return
-	}
-	n.RequiredSchemes = schemes
-	if len(schemes) == 0 || slices.ContainsFunc(schemes, func(s string) bool { return s != "digest" && s != "ip" }) {
-		r.fail(schemesKey, "enforce.auth.enabled needs a list of schemes, and zabd has only digest and ip")
 	}
 }
 

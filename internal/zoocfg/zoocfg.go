@@ -124,6 +124,7 @@ func build(name string, keys map[string]string, warnings []string, getenv func(s
 	r.notes, r.forgiving = warnings, true
 	c := r.settings()
 	r.place(c, getenv(myIDVariable))
+	r.identities(c)
 	if err := r.err(); err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}

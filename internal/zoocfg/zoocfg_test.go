@@ -128,10 +128,9 @@ func TestMistakesAreNamed(t *testing.T) {
 
 func TestProtectionThatZabdLacksStopsTheStart(t *testing.T) {
 	for _, line := range []string{
-		"authProvider.1=org.apache.zookeeper.server.auth.SASLAuthenticationProvider",
-		"authProvider.x509=org.apache.zookeeper.server.auth.X509AuthenticationProvider",
+		"authProvider.1=com.example.OwnProvider", "ssl.authProvider=own",
 		"requireClientAuthScheme=sasl", "sessionRequireClientSASLAuth=true", "quorum.auth.enableSasl=True",
-		"kerberos.removeHostFromPrincipal=true", "X509AuthenticationProvider.superUser=CN=root", "ssl.ocsp=true",
+		"kerberos.removeHostFromPrincipal=true", "ssl.ocsp=true",
 		"DigestAuthenticationProvider.digestAlg=SHA-256", "group.1=1:2:3", "enforce.auth.enabled=true\nenforce.auth.schemes=sasl",
 	} {
 		_, err := load(t, files{"zoo.cfg": standalone + line})
@@ -139,9 +138,8 @@ func TestProtectionThatZabdLacksStopsTheStart(t *testing.T) {
 	}
 	_, err := load(t, files{"zoo.cfg": standalone + "quorum.auth.enableSasl=false"})
 	require.NoError(t, err)
-
-	_, err = zoocfg.Load("zoo.cfg", environment(map[string]string{"JVMFLAGS": "-Xmx1g -Djava.security.auth.login.config=jaas.conf"}))
-	require.ErrorContains(t, err, "lacks SASL")
+	_, err = load(t, files{"zoo.cfg": standalone + "quorum.auth.enableSasl=true"})
+	require.ErrorContains(t, err, "sslQuorum")
 }
 
 func TestEachIgnoredKeyGetsOneWarning(t *testing.T) {

@@ -65,6 +65,9 @@ func (l *loop) receiveFromClient(s *socket, data []byte) {
 			s.id, s.state, l.clients[l.lastID] = l.lastID, live, s
 			delete(l.deadlines, s)
 			l.node.ClientConnected(s.id, s.remote)
+			if s.subject != nil {
+				l.node.ClientCertified(s.id, *s.subject)
+			}
 		}
 		l.node.ClientFrame(s.id, frame)
 	}

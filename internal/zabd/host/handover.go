@@ -18,6 +18,9 @@ func (h *host) handOver(ctx context.Context, conn net.Conn, peer int, release fu
 	s := &socket{remote: remoteOf(conn), peer: peer, release: release}
 	var err error
 	if secure, ok := conn.(*tls.Conn); ok {
+		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
+			s.subject = new(subjectOf(chains[0][0]))
+		}
 		s.fd, err = h.relay(ctx, secure)
 		s.release = func() {
 			// The relay may be stuck writing to a reader that has stopped.

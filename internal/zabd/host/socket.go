@@ -34,6 +34,8 @@ type socket struct {
 	// One of id and peer is set, id only once the socket is live.
 	id   server.ConnID
 	peer int
+	// subject is that of a client's verified certificate, if it showed one.
+	subject *string
 	// release is called after fd is closed.
 	release func()
 

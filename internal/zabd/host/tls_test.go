@@ -96,7 +96,7 @@ func TestClientsNeedATrustedCertificate(t *testing.T) {
 	do(t, c, rawclient.Create("/secret", []byte(value)))
 	require.True(t, value == read(t, c, "/secret"))
 	require.True(t, value == read(t, connect(t, e.Addresses()[2]), "/secret"))
-	require.Equal(t, []zk.Identity{{Scheme: "ip", ID: "127.0.0.1"}}, do(t, c, zk.Request{Op: zk.OpWhoAmI}).Identities)
+	require.Equal(t, []zk.Identity{{Scheme: "ip", ID: "127.0.0.1"}, {Scheme: "x509", ID: "CN=test 127.0.0.1"}}, do(t, c, zk.Request{Op: zk.OpWhoAmI}).Identities)
 	do(t, c, zk.Request{Op: zk.OpCloseSession})
 	require.Empty(t, awaitClose(t, c))
 
@@ -109,6 +109,36 @@ func TestClientsNeedATrustedCertificate(t *testing.T) {
 	_, err = deaf.Receive()
 	require.NoError(t, err)
 	require.Zero(t, e.Stop(1, syscall.SIGTERM), "a client that does not read cannot hold up the end")
+}
+
+func TestACertificateIsAnIdentityOnEveryServer(t *testing.T) {
+	t.Parallel()
+	authority := issue(t, nil, "")
+	config := secured(issue(t, authority, "127.0.0.1"), authority)
+	config["ssl.clientAuth"], config["X509AuthenticationProvider.superUser"] = "want", "CN=test 10.0.0.9"
+	e := ensemble.Zabd(t, loopback.Options{Config: config})
+	as := func(id int, own ...tls.Certificate) *rawclient.Conn {
+		c, err := dialTLS(e.Address(id, "secureClientPort"), authority, own...)
+		require.NoError(t, err)
+		t.Cleanup(func() { c.Close() })
+		return c
+	}
+	ann, mine := issue(t, authority, "10.0.0.1").Certificate, rawclient.Create("/mine", nil)
+	mine.ACL = []zk.ACL{{Perms: zk.PermAll, Scheme: "auth"}}
+	do(t, as(1, ann), mine)
+	require.Equal(t, []zk.ACL{{Perms: zk.PermAll, Scheme: "x509", ID: "CN=test 10.0.0.1"}}, do(t, as(1, ann), zk.Request{Op: zk.OpGetACL, Path: "/mine"}).ACL)
+
+	write, prove := rawclient.Set("/mine", nil), zk.Request{Op: zk.OpAuth, Path: "x509", Data: []byte("CN=test 10.0.0.1")}
+	for _, id := range e.IDs() {
+		do(t, as(id, ann), write)
+		do(t, as(id, issue(t, authority, "10.0.0.9").Certificate), write)
+		_, err := as(id, issue(t, authority, "10.0.0.2").Certificate).DoAll([]zk.Request{prove, write})
+		require.ErrorIs(t, err, zk.ErrNoAuth)
+		_, err = as(id).Do(write)
+		require.ErrorIs(t, err, zk.ErrNoAuth)
+		_, err = as(id).Do(prove)
+		require.ErrorIs(t, err, zk.ErrAuthFailed)
+	}
 }
 
 func TestClientCertificatesCanBeOptional(t *testing.T) {

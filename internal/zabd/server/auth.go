@@ -13,10 +13,27 @@ import (
 // maxIdentityBytes bounds all of a connection's identities, which travel with each of its writes.
 const maxIdentityBytes = 16 << 10
 
+// ClientCertified reports the subject of a new connection's certificate, which the driver has verified.
+func (n *Node) ClientCertified(id ConnID, subject string) {
+	c := n.conns[id]
+	if c == nil || len(subject) > maxIdentityBytes/2 {
+		return
+	}
+	if subject == n.config.SuperSubject && subject != "" {
+		c.addIdentity(zk.Identity{Scheme: "super", ID: subject})
+	}
+	c.addIdentity(zk.Identity{Scheme: "x509", ID: subject})
+}
+
 func (n *Node) authenticate(c *conn, scheme string, credential []byte) zk.Code {
 	switch scheme {
 	case "ip": // every connection has that identity already
 		return zk.OK
+	case "x509": // likewise, if it showed a certificate
+		if slices.ContainsFunc(c.identities, func(identity zk.Identity) bool { return identity.Scheme == scheme }) {
+			return zk.OK
+		}
+		return zk.ErrAuthFailed
 	case "digest":
 		digest := store.Digest(credential)
 		if len(c.credentials)+len(digest) > maxIdentityBytes {

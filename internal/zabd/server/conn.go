@@ -43,6 +43,7 @@ type conn struct {
 	// identities are also kept encoded, as each write takes them to the leader.
 	identities  []zk.Identity
 	credentials []byte
+	login       login
 
 	pipeline
 	heard time.Duration

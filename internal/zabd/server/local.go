@@ -34,7 +34,8 @@ func (n *Node) execute(c *conn, request *zk.Request, reply *zk.Reply) {
 	case zk.OpAuth:
 		reply.Err, reply.Zxid = n.authenticate(c, request.Path, request.Data), 0
 	case zk.OpSASL:
-		reply.Zxid = 0 // an empty token, which is how a server says that it has no SASL
+		reply.Zxid = 0
+		reply.Data, reply.Err = n.continueLogin(c, request.Data)
 	case zk.OpWhoAmI:
 		reply.Identities = c.users()
 	case zk.OpSetWatches, zk.OpSetWatches2:

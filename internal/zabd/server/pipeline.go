@@ -30,13 +30,15 @@ const (
 	proving              // from this node, and it changes who the client is
 )
 
-func routeOf(op zk.Op) route {
+func routeOf(op zk.Op, frame []byte) route {
 	switch {
+	case op.IsWrite() && wire.IsCutShort(op, frame):
+		return local // to be refused in its turn
 	case op.IsWrite(), op == zk.OpReconfig:
 		return logged
 	case op == zk.OpSync:
 		return synced
-	case op == zk.OpAuth:
+	case op == zk.OpAuth, op == zk.OpSASL:
 		return proving
 	default:
 		return local
@@ -81,7 +83,7 @@ func (n *Node) accept(c *conn, frame []byte) {
 		n.closeAbusive(c, "request too short for a header")
 		return
 	}
-	r := queued{xid: xid, op: op, route: routeOf(op), size: len(frame), arrived: n.now.Monotonic, frame: frame}
+	r := queued{xid: xid, op: op, route: routeOf(op, frame), size: len(frame), arrived: n.now.Monotonic, frame: frame}
 	if c.state == established && len(c.queue) == 0 && r.route == local && !c.stalled {
 		n.answerLocally(c, &r)
 		return

@@ -47,10 +47,23 @@ type Config struct {
 	ReapInterval time.Duration
 	// SuperDigest is the digest identity that passes every ACL.
 	SuperDigest string
+	// SuperSubject, unless empty, is the x509 identity that does.
+	SuperSubject string
+	SASL         SASL
 	// RequiredSchemes, if any, are the schemes of which a connection must prove one before any request.
 	RequiredSchemes []string
 
 	Store Store
+}
+
+// SASL says who can log in with DIGEST-MD5.
+type SASL struct {
+	// Passwords is by user, and nil if SASL is off.
+	Passwords map[string]string
+	// SuperUsers pass every ACL.
+	SuperUsers []string
+	// AllowFailed lets a client whose login failed go on as a stranger.
+	AllowFailed bool
 }
 
 // Store converts to store.Options, which explains its fields.
@@ -58,6 +71,7 @@ type Store struct {
 	ExtendedTypes, EnforceQuota, SkipACL bool
 	Config                               string
 	MaxACLBytes                          int
+	SASL, X509                           bool
 }
 
 // Defaults returns a standalone server's configuration, without its directories.
