@@ -78,16 +78,17 @@ func (o Options) read(r io.Reader, initial string) (*History, error) {
 
 var opensAsEDN = regexp.MustCompile(`^(\s|;.*|[\[(])*(#[\w.]+\s*)?\{[\s,]*:`)
 
-// lookalikes tell, from the opening of a file that could not be read, which format it is in.
+// lookalikes tell, from the opening of a file that could not be read, what it is instead.
 var lookalikes = []struct {
 	opening *regexp.Regexp
-	what    string
 	format  Format
+	advice  string
 }{
-	{regexp.MustCompile(`^\s*\{\s*"type":\s*"header"|^\(\x{FFFD}/\x{FFFD}`), "the history of a zabotage run", "jsonl"}, // or zstd's magic number
-	{regexp.MustCompile(`^[\s\[]*\{\s*"`), "JSON", JSON},
-	{regexp.MustCompile(`^\s*\S+\s+:(invoke|info)\s`), "Jepsen's history.txt", Text},
-	{regexp.MustCompile(`\bINFO\b.*\bjepsen\.`), "Jepsen's log", Log},
+	{regexp.MustCompile(`^\s*\{\s*"type":\s*"header"`), "", "a native zabotage history: name it .jsonl, or give --format jsonl"},
+	{regexp.MustCompile(`^\(\x{FFFD}/\x{FFFD}`), "", "zstd: if it is a native zabotage history, name it .jsonl.zst"},
+	{regexp.MustCompile(`^[\s\[]*\{\s*"`), JSON, "JSON: give --format json"},
+	{regexp.MustCompile(`^\s*\S+\s+:(invoke|info)\s`), Text, "Jepsen's history.txt: give --format txt"},
+	{regexp.MustCompile(`\bINFO\b.*\bjepsen\.`), Log, "Jepsen's log: give --format log"},
 }
 
 func misnamed(opening []byte, taken Format) string {
@@ -96,7 +97,7 @@ func misnamed(opening []byte, taken Format) string {
 			if like.format == taken {
 				break
 			}
-			return fmt.Sprintf("\nThe file looks like %s: check it with --format %s.", like.what, like.format)
+			return ". The file looks like " + like.advice
 		}
 	}
 	return ""
