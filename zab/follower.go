@@ -3,7 +3,6 @@ package zab
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 
 	"github.com/zabotage/zabotage/zk"
@@ -31,9 +30,10 @@ type followership struct {
 	epoch    zk.Epoch
 	deadline time.Duration
 
-	restorer     Restorer
-	snapshotZxid zk.Zxid
-	acked        zk.Zxid
+	// restorer takes a snapshot, and install is the write that will store it.
+	restorer Restorer
+	install  Write
+	acked    zk.Zxid
 	// serveFrom is what the leader had committed at UPTODATE.
 	serveFrom zk.Zxid
 }
@@ -45,7 +45,7 @@ func (n *Node) follow(leader *peer) {
 		n.shyUntil = n.now + n.config.InitTimeout
 	}
 	n.host.Reached(StepFollowing, leader.id)
-	n.sendLeader(Message{kind: kindFollowerInfo, acceptedEpoch: n.acceptedEpoch})
+	n.sendLeader(Message{kind: kindFollowerInfo, acceptedEpoch: n.acceptedEpoch, data: n.claim().encode(nil)})
 }
 
 func (n *Node) sendLeader(m Message) {
@@ -94,11 +94,7 @@ func (n *Node) acceptEpoch(epoch zk.Epoch) {
 	f.phase, f.epoch = storingPromise, epoch
 	answer := func() {
 		f.phase = awaitingSync
-		fixed := n.applied
-		if n.diverged {
-			fixed = math.MaxInt64
-		}
-		n.sendLeader(Message{kind: kindAckEpoch, epoch: n.currentEpoch, zxid: n.log.last(), commit: fixed})
+		n.sendLeader(Message{kind: kindAckEpoch, epoch: n.currentEpoch, zxid: n.log.last(), commit: n.claim().anchor.zxid})
 	}
 	if epoch == n.acceptedEpoch {
 		answer()
@@ -110,14 +106,13 @@ func (n *Node) acceptEpoch(epoch zk.Epoch) {
 
 func (n *Node) beginCatchUp(m *Message) error {
 	f := n.following
+	w := words(m.data)
 	switch m.kind {
 	case kindSnap:
-		f.phase, f.restorer, f.snapshotZxid = receivingSnapshot, n.host.Restore(), m.zxid
-		n.host.Reached(StepSnap, f.leader.id)
-		return nil
+		return n.beginSnapshot(m)
 	case kindTrunc:
-		if m.zxid < n.applied || n.log.floor(m.zxid) != m.zxid {
-			// Only lost data on some disk leads here, and only a snapshot mends it.
+		if m.zxid < n.applied || n.log.floor(m.zxid) != m.zxid || differ(n.log.pointAt(m.zxid).sum, w.next()) {
+			// Only lost data on some disk leads here.
 			n.diverged = true
 			return fmt.Errorf("told to truncate to %v, which is not in the open part of this log", m.zxid)
 		}
@@ -125,26 +120,47 @@ func (n *Node) beginCatchUp(m *Message) error {
 		n.log.truncate(m.zxid)
 		n.durable = m.zxid
 		n.store(Write{Kind: Truncate, Zxid: m.zxid}, nil)
+		n.loadMembership()
 	default:
 		if m.zxid != n.log.last() {
 			return fmt.Errorf("offered a DIFF from %v, but the log ends at %v", m.zxid, n.log.last())
 		}
 		n.host.Reached(StepDiff, f.leader.id)
 	}
-	f.phase, f.acked = receivingHistory, m.zxid
+	f.phase, f.acked, n.diverged = receivingHistory, m.zxid, false
+	return nil
+}
+
+func (n *Node) beginSnapshot(m *Message) error {
+	f := n.following
+	if m.zxid < n.applied {
+		f.leader.shunned = true
+		n.look()
+		return nil
+	}
+	w, lineage := words(m.data), LineageFrom(m.zxid)
+	f.install = Write{Kind: Install, Zxid: m.zxid, Lineage: &lineage, Unverified: w.next() != 0}
+	if len(w) > 0 {
+		if err := lineage.UnmarshalBinary(w); err != nil {
+			return err
+		}
+	}
+	f.phase, f.restorer = receivingSnapshot, n.host.Restore()
+	n.host.Reached(StepSnap, f.leader.id)
 	return nil
 }
 
 func (n *Node) installSnapshot() error {
-	f := n.following
-	if err := f.restorer.Finish(f.snapshotZxid); err != nil {
+	f, zxid := n.following, n.following.install.Zxid
+	if err := f.restorer.Finish(zxid); err != nil {
 		return fmt.Errorf("loading the leader's snapshot: %w", err)
 	}
-	f.phase, f.restorer, f.acked = receivingHistory, nil, f.snapshotZxid
-	n.log.reset(f.snapshotZxid)
+	f.phase, f.restorer, f.acked = receivingHistory, nil, zxid
+	n.log.reset(zxid, *f.install.Lineage)
 	n.diverged = false
-	n.committed, n.applied, n.durable = f.snapshotZxid, f.snapshotZxid, 0
-	n.store(Write{Kind: Install, Zxid: f.snapshotZxid}, nil)
+	n.committed, n.applied, n.durable = zxid, zxid, 0
+	n.store(f.install, nil)
+	n.loadMembership()
 	return nil
 }
 
@@ -160,7 +176,7 @@ func (n *Node) acceptProposals(m *Message) error {
 		previous = proposal.Zxid
 	}
 	for _, proposal := range m.proposals {
-		n.log.add(proposal)
+		n.addToLog(proposal)
 	}
 	n.store(Write{Kind: Append, Proposals: m.proposals, Zxid: n.applied}, nil)
 	return n.commit(m.commit)

@@ -30,6 +30,8 @@ type leadership struct {
 	// Rounds of confirming the leadership: the latest asked for, and the latest sent.
 	wantedRound, sentRound uint64
 	tally                  []uint64
+	// retireBy is set once the leader is no longer a voter.
+	retireBy time.Duration
 }
 
 func (n *Node) lead() {
@@ -40,13 +42,7 @@ func (n *Node) lead() {
 
 // hasQuorum counts this node and the voting learners that pass a test.
 func (n *Node) hasQuorum(test func(*learner) bool) bool {
-	count := 1
-	for _, p := range n.peers {
-		if p.voter && p.learner != nil && test(p.learner) {
-			count++
-		}
-	}
-	return count >= n.quorum
+	return n.isQuorum(func(p *peer) bool { return p.learner != nil && test(p.learner) })
 }
 
 // establish takes the leader through each phase whose quorum it has.
@@ -77,7 +73,9 @@ func (n *Node) nextEpoch() zk.Epoch {
 	highest := n.acceptedEpoch
 	for _, p := range n.peers {
 		// A peer outside the quorum adds no safety, but could not join a lower epoch.
-		highest = max(highest, p.status.acceptedEpoch)
+		if p.objection == noObjection {
+			highest = max(highest, p.status.acceptedEpoch)
+		}
 		if p.learner != nil {
 			highest = max(highest, p.learner.acceptedEpoch)
 		}
@@ -90,20 +88,13 @@ func (n *Node) mayHoldQuorum() bool {
 	if n.serving {
 		return n.hasQuorum((*learner).synced)
 	}
-	count := 1
-	for _, p := range n.peers {
-		s := n.recent(p)
-		switch {
-		case !p.voter:
-		case p.learner != nil:
-			if n.leading.phase > discovering || p.learner.phase < awaitingHistory || p.learner.promised {
-				count++
-			}
-		case s.looking(), s.role == roleBusy, s.role == roleFollowing && s.vote == n.config.ID:
-			count++
+	return n.isQuorum(func(p *peer) bool {
+		if p.learner != nil {
+			return n.leading.phase > discovering || p.learner.phase < awaitingHistory || p.learner.promised
 		}
-	}
-	return count >= n.quorum
+		s := n.recent(p)
+		return p.objection == noObjection && (s.looking() || s.role == roleBusy || s.role == roleFollowing && s.vote == n.config.ID)
+	})
 }
 
 func (n *Node) flushLeader() {
@@ -120,7 +111,9 @@ func (n *Node) flushLeader() {
 	}
 	l.sentRound = l.wantedRound
 	n.storeProposed()
-	if _, ok := n.NextZxid(); n.serving && !ok && n.applied == n.log.last() {
+	if !n.voter {
+		n.retire()
+	} else if _, ok := n.NextZxid(); n.serving && !ok && n.applied == n.log.last() {
 		n.host.Reached(StepCounterWrap, 0)
 		// If every epoch were this short, none might last long enough for a member to catch up.
 		n.config.InitialCounter = 0
@@ -128,10 +121,26 @@ func (n *Node) flushLeader() {
 	}
 }
 
+// retire ends the term of a leader that is no longer a voter. It first gives the
+// learners a moment to finish what it proposed, so that their clients hear the outcome.
+func (n *Node) retire() {
+	l, last := n.leading, n.log.last()
+	if l.retireBy == 0 {
+		l.retireBy = n.now + n.config.Heartbeat
+	}
+	unfinished := n.applied < last || slices.ContainsFunc(n.peers, func(p *peer) bool {
+		return p.learner != nil && p.learner.synced() && p.learner.acked < last
+	})
+	if !n.serving || !unfinished || n.now >= l.retireBy {
+		n.host.Reached(StepRetired, 0)
+		n.look()
+	}
+}
+
 // NextZxid is the zxid that Propose will give. It is false unless the node is a
-// leader that serves, and when the counter is spent, after which Suspend follows.
+// leader that serves, and when the counter is spent or the node has lost its vote, after which Suspend follows.
 func (n *Node) NextZxid() (zk.Zxid, bool) {
-	if n.leading == nil || !n.serving {
+	if n.leading == nil || !n.serving || !n.voter {
 		return 0, false
 	}
 	last := n.log.last()
@@ -147,7 +156,7 @@ func (n *Node) Propose(payload []byte) {
 	if !ok {
 		panic("zab: Propose without a zxid to give")
 	}
-	n.log.add(zk.Proposal{Zxid: zxid, Payload: payload})
+	n.addToLog(zk.Proposal{Zxid: zxid, Payload: payload})
 }
 
 func (n *Node) storeProposed() {
@@ -161,24 +170,37 @@ func (n *Node) advanceCommit() {
 	if n.serving {
 		held := n.quorumValue(uint64(n.durable), func(f *learner) uint64 { return uint64(f.acked) })
 		n.committed = max(n.committed, zk.Zxid(held))
+		if n.settle(n.committed) {
+			n.advanceCommit() // the new voters alone may hold more
+		}
 	}
 }
 
 // quorumValue is the highest value that a quorum of synchronised voters has reached.
 func (n *Node) quorumValue(own uint64, of func(*learner) uint64) uint64 {
+	value := uint64(math.MaxUint64)
+	for i := range n.members.inForce {
+		value = min(value, n.majorityValue(n.members.inForce[i].Voters, own, of))
+	}
+	return value
+}
+
+func (n *Node) majorityValue(voters []int, own uint64, of func(*learner) uint64) uint64 {
 	tally := n.leading.tally[:0]
-	tally = append(tally, own)
+	if slices.Contains(voters, n.config.ID) {
+		tally = append(tally, own)
+	}
 	for _, p := range n.peers {
-		if p.voter && p.learner != nil && p.learner.synced() {
+		if p.learner != nil && p.learner.synced() && slices.Contains(voters, p.id) {
 			tally = append(tally, of(p.learner))
 		}
 	}
 	n.leading.tally = tally
-	if len(tally) < n.quorum {
+	if len(tally) < majority(voters) {
 		return 0
 	}
 	slices.Sort(tally)
-	return tally[len(tally)-n.quorum]
+	return tally[len(tally)-majority(voters)]
 }
 
 // Confirm asks a quorum whether this node, a leader that serves, still leads.

@@ -35,8 +35,8 @@ type learner struct {
 	acceptedEpoch zk.Epoch
 	// promised is true if this leader is the first that it accepted the epoch from.
 	promised bool
-	// last ends its log, and it cannot undo what comes up to fixed.
-	last, fixed zk.Zxid
+	// last ends its log.
+	last zk.Zxid
 
 	snapshot       io.Reader
 	chunksInFlight int
@@ -83,8 +83,15 @@ func (n *Node) dismissLaggards() {
 // admit answers FOLLOWERINFO.
 func (n *Node) admit(p *peer, m *Message) {
 	p.learner = &learner{attempt: m.attempt, acceptedEpoch: m.acceptedEpoch, deadline: n.now + n.config.InitTimeout}
+	w := words(m.data)
+	p.claim = w.claim()
 	switch l := n.leading; {
-	case l == nil, !p.voter && (!n.serving || m.acceptedEpoch > l.epoch):
+	case l == nil, n.judge(p.claim) != noObjection:
+		n.dismiss(p)
+	case p.protocol < 2 && n.members.latest().Version != 0:
+		n.dismiss(p) // it could not read the change
+	// Where the membership can change, one that does not vote may have promised epochs while it did.
+	case !p.voter && (!n.serving || m.acceptedEpoch > l.epoch && !n.dynamic()):
 		n.dismiss(p)
 	case l.phase > gathering && m.acceptedEpoch > l.epoch:
 		// This voter could never join. A new epoch costs a moment and wins it back.
@@ -122,13 +129,20 @@ func (n *Node) fromLearner(p *peer, m *Message) error {
 
 // discover takes a learner's history, from ACKEPOCH.
 func (n *Node) discover(p *peer, m *Message) {
+	if p.protocol < 2 {
+		p.claim = claim{anchor: point{zxid: m.commit}}
+	}
 	if n.leading.phase <= discovering && (history{m.epoch, m.zxid}).compare(n.history()) > 0 {
 		n.host.Reached(StepBetterHistory, p.id)
 		n.look()
 		return
 	}
+	if n.judge(p.claim) != noObjection {
+		n.dismiss(p)
+		return
+	}
 	f := p.learner
-	f.phase, f.last, f.fixed = awaitingHistory, m.zxid, m.commit
+	f.phase, f.last = awaitingHistory, m.zxid
 	f.promised = f.acceptedEpoch < n.leading.epoch
 	n.noteProgress(f)
 	n.establish()
@@ -196,15 +210,17 @@ func (n *Node) beginSync(p *peer) {
 	f := p.learner
 	f.phase, f.syncEnd, f.sent = sendingHistory, n.log.last(), n.log.floor(f.last)
 	kind := kindDiff
+	data := appendWords(nil, n.log.pointAt(f.sent).sum)
 	switch {
-	// A learner can have applied what the leader lacks only after synced data was lost.
-	case f.last < n.log.base, f.sent < f.fixed:
+	case f.last < n.log.base:
 		kind = kindSnap
 		f.phase, f.snapshot, f.sent = sendingSnapshot, n.host.Snapshot(), n.applied
+		lineage := n.Lineage()
+		data = lineage.encode(appendWords(nil, flag(n.log.match(p.claim.anchor) == unknown)))
 	case f.sent != f.last:
 		kind = kindTrunc
 	}
-	n.sendLearner(p, Message{kind: kind, zxid: f.sent})
+	n.sendLearner(p, Message{kind: kind, zxid: f.sent, data: data})
 }
 
 func (n *Node) sendSnapshot(p *peer) {

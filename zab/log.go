@@ -16,9 +16,20 @@ type recentLog struct {
 	base      zk.Zxid
 	proposals []zk.Proposal
 	bytes     int
+	// sums has the running checksum after each proposal, and baseSum that at base.
+	sums    []uint64
+	baseSum uint64
+	// lineage is that of the whole history.
+	lineage Lineage
 }
 
-func (l *recentLog) reset(base zk.Zxid) { *l = recentLog{base: base} }
+// reset empties the log. A lineage that does not end at base is of no use.
+func (l *recentLog) reset(base zk.Zxid, lineage Lineage) {
+	if lineage.end().zxid != base {
+		lineage = LineageFrom(base)
+	}
+	*l = recentLog{base: base, baseSum: lineage.end().sum, lineage: lineage.through(lineage.end())}
+}
 
 func (l *recentLog) last() zk.Zxid {
 	if len(l.proposals) == 0 {
@@ -30,6 +41,8 @@ func (l *recentLog) last() zk.Zxid {
 func (l *recentLog) add(proposal zk.Proposal) {
 	l.proposals = append(l.proposals, proposal)
 	l.bytes += len(proposal.Payload)
+	l.lineage.Add(proposal)
+	l.sums = append(l.sums, l.lineage.end().sum)
 }
 
 // countThrough is the number of proposals up to and including zxid.
@@ -57,8 +70,59 @@ func (l *recentLog) floor(zxid zk.Zxid) zk.Zxid {
 	return l.base
 }
 
+// pointAt returns the point of a zxid that is base or in the log.
+func (l *recentLog) pointAt(zxid zk.Zxid) point {
+	p := point{zxid: zxid, sum: l.baseSum}
+	if count := l.countThrough(zxid); count > 0 {
+		p.sum = l.sums[count-1]
+	}
+	if i, found := l.lineage.find(zxid.Epoch()); found && zxid != 0 {
+		p.opening = l.lineage.ends[i].opening
+	}
+	return p
+}
+
+func (l *recentLog) lineageAt(zxid zk.Zxid) Lineage { return l.lineage.through(l.pointAt(zxid)) }
+
+// match is what a history says of a point in another.
+type match uint8
+
+const (
+	same match = iota
+	unknown
+	absent
+	different
+)
+
+func (l *recentLog) match(theirs point) match {
+	i, found := l.lineage.find(theirs.zxid.Epoch())
+	switch {
+	case theirs.zxid == 0:
+		return same
+	case theirs.zxid.Epoch() < l.lineage.since:
+		return unknown
+	case !found:
+		return absent
+	}
+	// An epoch has one leader, so histories that share its opening differ only in length.
+	ours := l.lineage.ends[i]
+	if theirs.zxid >= l.base && theirs.zxid < ours.zxid {
+		ours = l.pointAt(theirs.zxid)
+	}
+	switch {
+	case differ(ours.opening, theirs.opening), ours.zxid == theirs.zxid && differ(ours.sum, theirs.sum):
+		return different
+	case theirs.zxid > ours.zxid:
+		return absent
+	case ours.opening == 0 || theirs.opening == 0:
+		return unknown
+	}
+	return same
+}
+
 func (l *recentLog) truncate(keepThrough zk.Zxid) {
 	count := l.countThrough(keepThrough)
+	l.lineage, l.sums = l.lineageAt(keepThrough), l.sums[:count]
 	for _, proposal := range l.proposals[count:] {
 		l.bytes -= len(proposal.Payload)
 	}
@@ -66,7 +130,7 @@ func (l *recentLog) truncate(keepThrough zk.Zxid) {
 }
 
 func (l *recentLog) dropFirst() {
-	l.base = l.proposals[0].Zxid
+	l.base, l.baseSum, l.sums = l.proposals[0].Zxid, l.sums[0], l.sums[1:]
 	l.bytes -= len(l.proposals[0].Payload)
 	l.proposals[0] = zk.Proposal{}
 	l.proposals = l.proposals[1:]

@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"hash/crc32"
 	"math"
-	"slices"
 
 	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zk"
@@ -17,10 +16,10 @@ type kind uint8
 
 // The numbers are part of the wire format.
 const (
-	kindStatus kind = iota + 1
+	kindStatus kind = iota + 1 // attempt is the sender's protocolVersion
 
 	// From a learner.
-	kindFollowerInfo // acceptedEpoch
+	kindFollowerInfo // acceptedEpoch; data is its claim
 	kindAckEpoch     // epoch and zxid are its history; it cannot undo up to commit
 	kindAckChunk
 	kindAckNewLeader
@@ -31,9 +30,9 @@ const (
 
 	// From a leader.
 	kindLeaderInfo // epoch
-	kindDiff       // from zxid
-	kindTrunc      // back to zxid
-	kindSnap       // the state at zxid follows
+	kindDiff       // from zxid; data is the checksum there
+	kindTrunc      // back to zxid; likewise
+	kindSnap       // the state at zxid follows; data is Unverified and the lineage
 	kindChunk      // data
 	kindSnapEnd
 	kindNewLeader // epoch
@@ -43,17 +42,26 @@ const (
 	kindPing      // number is the round
 	kindNotice    // data
 	kindDismiss
+
+	// Since protocol 2.
+	kindMembers // zxid is a membership's version, and data its detail
 	kindCount
 )
 
 var kindNames = [kindCount]string{
 	"", "STATUS", "FOLLOWERINFO", "ACKEPOCH", "ACKCHUNK", "ACKNEWLEADER", "ACK", "PONG", "REQUEST", "LEAVE",
 	"LEADERINFO", "DIFF", "TRUNC", "SNAP", "CHUNK", "SNAPEND", "NEWLEADER", "UPTODATE", "PROPOSE", "COMMIT",
-	"PING", "NOTICE", "DISMISS",
+	"PING", "NOTICE", "DISMISS", "MEMBERS",
 }
 
 const (
+	// messageVersion numbers the envelope, which every protocol shares.
 	messageVersion = 1
+	// protocolVersion is the highest that this node speaks. Each link begins with a status
+	// that names it, and the lower of the two holds. Protocol 2 adds words of data to
+	// messages whose data protocol 1 ignores, and a word that is missing reads as zero.
+	protocolVersion = 2
+	wordBytes       = 8
 	// proposalOverhead is a proposal's zxid and length on the wire.
 	proposalOverhead = 12
 )
@@ -106,7 +114,7 @@ func (m *Message) Decode(encoded []byte) error {
 	}
 	r := codec.Reader{Rest: encoded[3:end]}
 	fields := [...]uint64{r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Uint(), r.Uint()}
-	if r.Failed || slices.Max(fields[:]) > math.MaxInt64 || max(fields[2], fields[3]) >= math.MaxInt32 {
+	if r.Failed || max(fields[4], fields[5]) > math.MaxInt64 || max(fields[2], fields[3]) >= math.MaxInt32 {
 		return errMalformed
 	}
 	*m = Message{
@@ -135,4 +143,30 @@ func (m *Message) decodeProposals(rest []byte) error {
 		rest = rest[size:]
 	}
 	return nil
+}
+
+func appendWords(dst []byte, values ...uint64) []byte {
+	for _, value := range values {
+		dst = binary.BigEndian.AppendUint64(dst, value)
+	}
+	return dst
+}
+
+func flag(set bool) uint64 {
+	if set {
+		return 1
+	}
+	return 0
+}
+
+// words reads what appendWords wrote, and then zeros.
+type words []byte
+
+func (w *words) next() uint64 {
+	if len(*w) < wordBytes {
+		return 0
+	}
+	value := binary.BigEndian.Uint64(*w)
+	*w = (*w)[wordBytes:]
+	return value
 }

@@ -1,6 +1,7 @@
 package zab
 
 import (
+	"cmp"
 	"slices"
 	"time"
 
@@ -9,12 +10,13 @@ import (
 
 // Node is one member of an ensemble.
 type Node struct {
-	config Config
-	host   Host
-	now    time.Duration
-	voter  bool
-	quorum int
-	peers  []*peer // by id
+	config  Config
+	host    Host
+	now     time.Duration
+	members members
+	// voter, here and in a peer, says that it votes in a membership that is in force.
+	voter bool
+	peers []*peer // by id
 
 	// The epochs and the log run ahead of the disk by the writes in queue. A node
 	// neither votes nor follows until that is empty, so what it then says is on disk.
@@ -24,7 +26,7 @@ type Node struct {
 	durable                     zk.Zxid
 	// Applied never passes committed or durable.
 	committed, applied zk.Zxid
-	// diverged is set when the log cannot be cut back to the leader's.
+	// diverged is set when the log cannot be cut back to the leader's. The node then follows only one that holds all of it.
 	diverged bool
 
 	// At most one of these is set. With neither, the node is looking.
@@ -36,18 +38,36 @@ type Node struct {
 	viable        bool
 	attempts      uint64
 	shyUntil      time.Duration
-	announced     status
 	nextHeartbeat time.Duration
 	outgoing      Message
+	scratch       []byte
 }
 
-// peer is another member, and the link to it.
+// peer is another node.
 type peer struct {
-	id     int
-	voter  bool
-	linked bool
-	heard  time.Duration
-	status status
+	id    int
+	voter bool
+	link
+	// A conflict with it was last reported while it had reportedRole, and is again at remindAt.
+	remindAt     time.Duration
+	reportedRole role
+}
+
+// link is what a node knows of a peer for as long as their link lasts.
+type link struct {
+	linked         bool
+	heard          time.Duration
+	protocol       int
+	reconfigurable bool
+	// status is the last that it sent, and told the last that it was sent.
+	status, told status
+	// claim is the last that it made, and objection what this node has against that.
+	claim     claim
+	objection objection
+	// shunned is set once it has offered a snapshot that would undo commits, as a leader of protocol 1 can.
+	shunned bool
+	// toldOf is the last membership that it was sent.
+	toldOf zk.Zxid
 	// learner is set while this node leads and the peer follows it.
 	learner *learner
 }
@@ -64,20 +84,17 @@ type queuedWrite struct {
 func New(config Config, recovered Recovered, host Host, now time.Duration) *Node {
 	n := &Node{
 		config: config, host: host, now: now,
-		voter: slices.Contains(config.Voters, config.ID), quorum: len(config.Voters)/2 + 1,
+		vote:          nobody,
 		acceptedEpoch: recovered.AcceptedEpoch, currentEpoch: recovered.CurrentEpoch,
 		committed: recovered.Applied, applied: recovered.Applied,
 	}
-	n.log.reset(recovered.Base)
+	n.log.reset(recovered.Base, recovered.Lineage)
 	for _, proposal := range recovered.Log {
 		n.log.add(proposal)
 	}
 	n.durable = n.log.last()
-	for _, id := range slices.Sorted(slices.Values(slices.Concat(config.Voters, config.Observers))) {
-		if id != config.ID {
-			n.peers = append(n.peers, &peer{id: id, voter: slices.Contains(config.Voters, id)})
-		}
-	}
+	n.members.host, _ = host.(Reconfigurable)
+	n.loadMembership()
 	host.Reached(StepElection, 0)
 	return n
 }
@@ -85,13 +102,23 @@ func New(config Config, recovered Recovered, host Host, now time.Duration) *Node
 // Advance sets the monotonic clock for the events that follow.
 func (n *Node) Advance(now time.Duration) { n.now = now }
 
-// LinkUp reports a new link to a peer.
+// LinkUp reports a new link to a peer. Unless the Host is Reconfigurable, one that Config does not list is ignored.
 func (n *Node) LinkUp(id int) {
-	if p := n.peer(id); p != nil {
-		n.unlink(p)
-		p.linked, p.heard = true, n.now
-		n.send(p, n.status().message())
+	if id == n.config.ID || id == nobody || !n.dynamic() && !n.members.votes(id) && !slices.Contains(n.config.Observers, id) {
+		return
 	}
+	p := n.peer(id)
+	if p == nil {
+		n.peers = slices.DeleteFunc(n.peers, func(p *peer) bool { return !p.linked && !p.voter })
+		p = &peer{id: id, voter: n.members.votes(id)}
+		n.peers = append(n.peers, p)
+		slices.SortFunc(n.peers, func(a, b *peer) int { return cmp.Compare(a.id, b.id) })
+	}
+	n.unlink(p)
+	p.linked, p.heard = true, n.now
+	s := n.status()
+	s.counts = p.voter
+	n.sendStatus(p, s)
 }
 
 // LinkDown reports that a link has ended.
@@ -111,7 +138,9 @@ func (n *Node) Receive(id int, m *Message) {
 	var err error
 	switch {
 	case m.kind == kindStatus:
-		p.status = statusOf(m)
+		p.takeStatus(m)
+	case m.kind == kindMembers:
+		n.hearOfMembers(m)
 	case m.kind == kindFollowerInfo:
 		n.admit(p, m)
 	case m.kind < kindLeaderInfo:
@@ -149,6 +178,10 @@ func (n *Node) Flush() time.Duration {
 		n.nextHeartbeat = n.now + n.config.Heartbeat
 		n.checkTimeouts()
 	}
+	n.judgePeers()
+	if n.dynamic() {
+		n.gossip()
+	}
 	if n.leading != nil {
 		n.flushLeader()
 	}
@@ -181,6 +214,9 @@ func (n *Node) Last() zk.Zxid { return n.log.last() }
 // Committed is the last zxid that the node knows to be committed.
 func (n *Node) Committed() zk.Zxid { return n.committed }
 
+// Lineage is that of the history that has been applied, to be stored with a snapshot of it.
+func (n *Node) Lineage() Lineage { return n.log.lineageAt(n.applied) }
+
 func (n *Node) peer(id int) *peer {
 	for _, p := range n.peers {
 		if p.id == id {
@@ -203,6 +239,7 @@ func (n *Node) store(write Write, then func()) {
 }
 
 func (n *Node) applyCommitted() {
+	n.settle(n.committed)
 	limit := min(n.committed, n.durable)
 	if n.applied >= limit {
 		return
@@ -223,7 +260,7 @@ func (n *Node) checkTimeouts() {
 		}
 	}
 	// A node whose disk hangs would hold its clients, or a whole ensemble, for ever.
-	diskHung := len(n.queue) > 0 && n.now-n.queue[0].at > n.config.InitTimeout && n.quorum > 1
+	diskHung := len(n.queue) > 0 && n.now-n.queue[0].at > n.config.InitTimeout && !n.isOnlyVoter()
 	switch {
 	case n.leading == nil && n.following == nil:
 	case diskHung, !n.serving && n.now > n.deadline():
@@ -247,7 +284,7 @@ func (n *Node) disconnect(p *peer, reason string) {
 }
 
 func (n *Node) unlink(p *peer) {
-	p.linked, p.status, p.learner = false, status{}, nil
+	p.link = link{}
 	if n.following != nil && n.following.leader == p {
 		n.look()
 	}
@@ -266,7 +303,7 @@ func (n *Node) look() {
 			n.host.Reached(StepSyncBroken, n.following.leader.id)
 		}
 	}
-	n.leading, n.following, n.vote, n.viable = nil, nil, 0, false
+	n.leading, n.following, n.vote, n.viable = nil, nil, nobody, false
 	n.committed = n.applied
 	for i := range n.queue {
 		n.queue[i].then = nil

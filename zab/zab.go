@@ -8,6 +8,10 @@
 // The election only has to be live. Safety comes from discovery: a leader needs
 // a quorum that promised its epoch to nobody else, and whose histories are no
 // better than its own.
+//
+// That holds while disks keep what they were given. Against those that do not,
+// nodes compare a Lineage before a vote counts and before they catch up: a node
+// follows no leader that lacks or contradicts what it has committed.
 package zab
 
 import (
@@ -19,7 +23,7 @@ import (
 
 // Config is the ensemble and its tuning.
 type Config struct {
-	// ID is positive, and is listed in Voters or Observers.
+	// ID is any number but -1, and is listed in Voters or Observers.
 	ID                int
 	Voters, Observers []int
 	// Heartbeat is how often each link carries a message, at the least.
@@ -43,9 +47,11 @@ type Recovered struct {
 	Log  []zk.Proposal
 	// Applied is the application's state: Base, or a zxid in Log that is known to be committed.
 	Applied zk.Zxid
+	// Lineage is that of the history up to Base. If it is left out, that part is unknown.
+	Lineage Lineage
 }
 
-// Host is a node's network, disk and application.
+// Host is a node's network, disk and application. It may also be a ConflictReporter, and Reconfigurable.
 type Host interface {
 	// Send queues a message on an ordered link. It must not keep the message.
 	Send(peer int, message *Message)
@@ -99,6 +105,10 @@ type Write struct {
 	Epoch     zk.Epoch
 	Zxid      zk.Zxid
 	Proposals []zk.Proposal
+	// Lineage goes with the snapshot of an Install.
+	Lineage *Lineage
+	// Unverified marks an Install over a history too old for the leader to recognise. Its files are worth keeping.
+	Unverified bool
 }
 
 // Step is a turn of the protocol that an operator or a test may want to see.
@@ -119,4 +129,5 @@ const (
 	StepQuorumLost    Step = "quorum-lost"
 	StepCounterWrap   Step = "counter-wrap"
 	StepInherited     Step = "inherited-proposals"
+	StepRetired       Step = "retired"
 )

@@ -95,7 +95,7 @@ func (d *Disk) append(entry zk.Proposal) error {
 			return err
 		}
 	}
-	if len(d.log.buffer) == 0 && d.log.size >= d.options.SegmentBytes && last != d.log.name.after {
+	if d.log.outdated || len(d.log.buffer) == 0 && d.log.size >= d.options.SegmentBytes && last != d.log.name.after {
 		if err := d.roll(last); err != nil {
 			return err
 		}
@@ -135,6 +135,14 @@ func (d *Disk) Sync() error {
 		}
 		return err
 	})
+}
+
+// Commit is an Append without entries whose hint is durable when it returns.
+func (d *Disk) Commit(committed zk.Zxid) error {
+	if err := d.Append(nil, committed); err != nil {
+		return err
+	}
+	return d.try(d.log.sync)
 }
 
 // roll ends the log's file, and starts another that continues from after.

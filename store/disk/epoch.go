@@ -18,8 +18,8 @@ const (
 )
 
 // epochText begins with the epoch in decimal, for an operator to read.
-func epochText(epoch zk.Epoch) []byte {
-	text := fmt.Appendf(nil, "%d\nzabd %d ", epoch, formatVersion)
+func epochText(epoch zk.Epoch, format int) []byte {
+	text := fmt.Appendf(nil, "%d\nzabd %d ", epoch, format)
 	return fmt.Appendf(text, "%08x\n", checksum(text))
 }
 
@@ -30,7 +30,9 @@ func (d *Disk) SetAcceptedEpoch(epoch zk.Epoch) error { return d.setEpoch(accept
 func (d *Disk) SetCurrentEpoch(epoch zk.Epoch) error { return d.setEpoch(currentEpochFile, epoch) }
 
 func (d *Disk) setEpoch(name string, epoch zk.Epoch) error {
-	return d.afterSync(func() error { return publishBytes(d.options.FS, path.Join(d.options.DataDir, name), epochText(epoch)) })
+	return d.afterSync(func() error {
+		return publishBytes(d.options.FS, path.Join(d.options.DataDir, name), epochText(epoch, formatVersion))
+	})
 }
 
 // readEpoch returns zero if the epoch was never stored.
@@ -49,8 +51,10 @@ func readEpoch(files FS, name string) (zk.Epoch, error) {
 	}
 	digits, _, _ := strings.Cut(string(text[:n]), "\n")
 	epoch, _ := strconv.ParseUint(digits, 10, 32)
-	if string(epochText(zk.Epoch(epoch))) != string(text[:n]) {
-		return 0, &CorruptionError{name, 0, fmt.Sprintf("it is not an epoch in format %d with its checksum", formatVersion)}
+	for format := oldestFormat; format <= formatVersion; format++ {
+		if string(epochText(zk.Epoch(epoch), format)) == string(text[:n]) {
+			return zk.Epoch(epoch), nil
+		}
 	}
-	return zk.Epoch(epoch), nil
+	return 0, &CorruptionError{name, 0, fmt.Sprintf("it is not an epoch in a format from %d to %d with its checksum", oldestFormat, formatVersion)}
 }

@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	formatVersion   = 1
-	temporarySuffix = ".tmp"
+	// formatVersion is that of each new file. A directory may hold files of any format since oldestFormat.
+	formatVersion, oldestFormat = 2, 1
+	temporarySuffix             = ".tmp"
 )
 
 var (
@@ -78,6 +79,8 @@ type listing struct {
 	logs      []logName
 	snapshots []snapshotName
 	temporary []string
+	// kept are the generations that Keep has marked.
+	kept []uint32
 	// apache is a name that Apache ZooKeeper would have written.
 	apache string
 }
@@ -89,14 +92,16 @@ func list(files FS, dir string) (listing, error) {
 		base, temporary := strings.CutSuffix(name, temporarySuffix)
 		n := nameNumbers(base)
 		log, snapshot := logName{uint32(n[0]), uint32(n[1]), zk.Zxid(n[2])}, snapshotName{uint32(n[0]), zk.Zxid(n[1])}
-		isLog, isSnapshot := base == log.String(), base == snapshot.String()
+		isLog, isSnapshot, isKeep := base == log.String(), base == snapshot.String(), base == keepName(log.generation)
 		switch {
-		case temporary && (isLog || isSnapshot || base == acceptedEpochFile || base == currentEpochFile):
+		case temporary && (isLog || isSnapshot || isKeep || base == acceptedEpochFile || base == currentEpochFile):
 			l.temporary = append(l.temporary, name)
 		case isLog:
 			l.logs = append(l.logs, log)
 		case isSnapshot:
 			l.snapshots = append(l.snapshots, snapshot)
+		case isKeep:
+			l.kept = append(l.kept, log.generation)
 		case isApacheName(name):
 			l.apache = name
 		}
@@ -171,26 +176,26 @@ func encodeHeader(magic string, fields ...uint64) []byte {
 	return bigEndian.AppendUint32(header, checksum(header))
 }
 
-func readHeader(r io.Reader, name, magic string, fields ...*uint64) error {
+func readHeader(r io.Reader, name, magic string, fields ...*uint64) (format uint32, err error) {
 	header := make([]byte, headerSize(len(fields)))
 	if _, err := io.ReadFull(r, header); isEOF(err) {
-		return &CorruptionError{name, 0, "the header is cut short"}
+		return 0, &CorruptionError{name, 0, "the header is cut short"}
 	} else if err != nil {
-		return err
+		return 0, err
 	}
 	if string(header[:8]) != magic {
-		return &CorruptionError{name, 0, "it does not begin with " + magic}
+		return 0, &CorruptionError{name, 0, "it does not begin with " + magic}
 	}
-	if version := bigEndian.Uint32(header[8:]); version != formatVersion {
-		return &CorruptionError{name, 8, fmt.Sprintf("it has format %d, and this version reads format %d", version, formatVersion)}
+	if format = bigEndian.Uint32(header[8:]); format < oldestFormat || format > formatVersion {
+		return 0, &CorruptionError{name, 8, fmt.Sprintf("it has format %d, and this version reads formats %d to %d", format, oldestFormat, formatVersion)}
 	}
 	if end := len(header) - 4; checksum(header[:end]) != bigEndian.Uint32(header[end:]) {
-		return &CorruptionError{name, 0, "the header fails its checksum"}
+		return 0, &CorruptionError{name, 0, "the header fails its checksum"}
 	}
 	for i, field := range fields {
 		*field = bigEndian.Uint64(header[12+8*i:])
 	}
-	return nil
+	return format, nil
 }
 
 func isEOF(err error) bool { return errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) }

@@ -44,14 +44,17 @@ func neededLogs(logs []logName, zxid zk.Zxid) []logName {
 	return nil
 }
 
-// removeBefore removes earlier generations and, of oldest's own, the snapshots before it and the logs before serial.
+// removeBefore removes earlier generations that are not kept and, of oldest's own, the snapshots before it and the logs before serial.
 func (o *Options) removeBefore(oldest snapshotName, serial uint32) error {
 	data, err := list(o.FS, o.DataDir)
 	if err != nil {
 		return err
 	}
+	isSpent := func(generation uint32) bool {
+		return generation < oldest.generation && !slices.Contains(data.kept, generation)
+	}
 	for _, n := range data.snapshots {
-		if n.generation < oldest.generation || n.generation == oldest.generation && n.zxid < oldest.zxid {
+		if isSpent(n.generation) || n.generation == oldest.generation && n.zxid < oldest.zxid {
 			if err := remove(o.FS, path.Join(o.DataDir, n.String())); err != nil {
 				return err
 			}
@@ -62,7 +65,7 @@ func (o *Options) removeBefore(oldest snapshotName, serial uint32) error {
 		return err
 	}
 	for _, n := range log.logs {
-		if n.generation < oldest.generation || n.generation == oldest.generation && n.serial < serial {
+		if isSpent(n.generation) || n.generation == oldest.generation && n.serial < serial {
 			if err := remove(o.FS, path.Join(o.LogDir, n.String())); err != nil {
 				return err
 			}

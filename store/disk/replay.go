@@ -53,11 +53,11 @@ func (r *replayer) readHeaders(names []logName) ([]logHeader, error) {
 			return nil, err
 		}
 		var generation, serial, after, marker, earlierSize uint64
-		err = readHeader(io.NewSectionReader(f, 0, logHeaderSize), file, logMagic, &generation, &serial, &after, &marker, &earlierSize)
+		format, err := readHeader(io.NewSectionReader(f, 0, logHeaderSize), file, logMagic, &generation, &serial, &after, &marker, &earlierSize)
 		if err := errors.Join(err, f.Close()); err != nil {
 			return nil, err
 		}
-		headers[i] = logHeader{logName{uint32(generation), uint32(serial), zk.Zxid(after)}, marker, int64(earlierSize)}
+		headers[i] = logHeader{logName{uint32(generation), uint32(serial), zk.Zxid(after)}, marker, int64(earlierSize), format}
 		if headers[i].name != name {
 			return nil, &CorruptionError{file, 0, "it was written as " + headers[i].name.String()}
 		}
@@ -98,7 +98,7 @@ func (r *replayer) replayLast(header logHeader) (*segment, error) {
 		return nil, errors.Join(err, f.Close())
 	}
 	return &segment{
-		name: header.name, file: f, marker: header.marker,
+		name: header.name, file: f, marker: header.marker, outdated: header.format < formatVersion,
 		size: log.offset, synced: log.offset, unrecorded: log.entriesEnd > log.synced,
 	}, nil
 }

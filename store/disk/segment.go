@@ -12,6 +12,8 @@ type segment struct {
 	name   logName
 	file   File
 	marker uint64
+	// outdated is set for a file of an earlier format, which takes no more entries.
+	outdated bool
 	// size is the end of the last frame written, and synced how much of that is durable.
 	size, synced int64
 	// padded is how long the file was last made, with zeros beyond size.
@@ -32,6 +34,7 @@ type logHeader struct {
 	marker uint64
 	// earlierSize is where the file before this one ends.
 	earlierSize int64
+	format      uint32
 }
 
 func (h logHeader) encode() []byte {
@@ -42,7 +45,7 @@ func (o *Options) createSegment(name logName, earlierSize int64) (*segment, erro
 	// The marker differs between files, and with a salt of zero it is still unlike a hole.
 	marker := o.Salt ^ (uint64(name.generation)<<32|uint64(name.serial)+1)*0x9e3779b97f4a7c15
 	file := path.Join(o.LogDir, name.String())
-	if err := publishBytes(o.FS, file, logHeader{name, marker, earlierSize}.encode()); err != nil {
+	if err := publishBytes(o.FS, file, logHeader{name, marker, earlierSize, formatVersion}.encode()); err != nil {
 		return nil, err
 	}
 	f, err := o.FS.Open(file)

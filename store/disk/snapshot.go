@@ -126,7 +126,7 @@ func (o *Options) restore(name snapshotName, recovery Recovery) error {
 	defer f.Close()
 	r := &snapshotReader{path: file, source: io.NewSectionReader(f, 0, size), offset: headerSize(2)}
 	var generation, zxid uint64
-	if err := readHeader(r.source, file, snapshotMagic, &generation, &zxid); err != nil {
+	if _, err := readHeader(r.source, file, snapshotMagic, &generation, &zxid); err != nil {
 		return err
 	}
 	if written := (snapshotName{uint32(generation), zk.Zxid(zxid)}); written != name {

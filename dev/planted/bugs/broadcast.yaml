@@ -24,7 +24,7 @@
       replace: |-
         l.sentRound = l.wantedRound
         n.storeProposed()
-        if n.quorum == 1 && n.serving {
+        if n.isOnlyVoter() && n.serving {
           n.durable, n.committed = n.log.last(), n.log.last()
           n.applyCommitted()
         }
@@ -34,7 +34,7 @@
   faults: 2
   edits:
     - file: zab/leader.go
-      find: return tally[len(tally)-n.quorum]
+      find: return tally[len(tally)-majority(voters)]
       replace: return tally[(len(tally)-1)/2]
 
 - name: follower-applies-uncommitted

@@ -64,7 +64,7 @@
       find: n.host.Reached(StepSnap, f.leader.id)
       replace: |-
         n.host.Reached(StepSnap, f.leader.id)
-        n.log.reset(m.zxid)
+        n.log.reset(m.zxid, lineage)
         n.committed, n.applied = m.zxid, m.zxid
     - file: store/disk/frame.go
       find: next == previous+1 ||
@@ -93,9 +93,9 @@
     - file: internal/zabd/server/recovery.go
       find: n.storage.disk = opened
       replace: n.storage.disk = opened; _ = r.Committed(state.Last)
-    - file: zab/follower.go
-      find: fixed := n.applied
-      replace: fixed := min(n.applied, n.log.base)
+    - file: zab/conflict.go
+      find: n.log.pointAt(n.applied), last
+      replace: n.log.pointAt(n.log.base), last
     - file: zab/follower.go
       find: if m.zxid < n.applied || n.log.floor
       replace: n.applied = min(n.applied, m.zxid); n.committed = n.applied; if n.log.floor

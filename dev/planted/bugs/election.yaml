@@ -2,7 +2,7 @@
   story: Histories of one epoch rank equal, so the highest id wins whatever its log lacks.
   faults: 2
   edits:
-    - file: zab/election.go
+    - file: zab/status.go
       find: cmp.Or(cmp.Compare(h.epoch, other.epoch), cmp.Compare(h.last, other.last))
       replace: cmp.Compare(h.epoch, other.epoch)
 
@@ -10,7 +10,7 @@
   story: Histories rank by last zxid alone, so an abandoned proposal outranks one that a later leader committed.
   faults: 3
   edits:
-    - file: zab/election.go
+    - file: zab/status.go
       find: cmp.Or(cmp.Compare(h.epoch, other.epoch), cmp.Compare(h.last, other.last))
       replace: cmp.Compare(h.last, other.last)
 
@@ -18,9 +18,9 @@
   story: The quorum is rounded wrongly, so both halves of an even ensemble have one.
   faults: 1
   edits:
-    - file: zab/node.go
-      find: len(config.Voters)/2 + 1
-      replace: (len(config.Voters) + 1) / 2
+    - file: zab/membership.go
+      find: len(voters)/2 + 1
+      replace: (len(voters) + 1) / 2
 
 - name: accepted-epoch-not-stored
   story: A follower promises an epoch in memory only, so after a restart the epoch can be given out again.
@@ -44,7 +44,7 @@
   faults: 2
   edits:
     - file: zab/leader.go
-      find: if p.voter && p.learner != nil && p.learner.synced() {
+      find: if p.learner != nil && p.learner.synced() && slices.Contains(voters, p.id) {
       replace: if p.learner != nil && p.learner.synced() {
 
 - name: counter-carries

@@ -41,7 +41,7 @@ func ZabdCommand(t testing.TB) loopback.Server {
 func Zabd(t testing.TB, opts loopback.Options) *loopback.Ensemble {
 	t.Helper()
 	opts.Server = ZabdCommand(t)
-	return start(t, opts)
+	return Start(t, opts)
 }
 
 // Apache is like Zabd, for Debian's Apache ZooKeeper on a JVM that is set to start quickly.
@@ -50,10 +50,11 @@ func Apache(t testing.TB, opts loopback.Options, jvmFlags ...string) *loopback.E
 	testenv.File(t, loopback.ApacheJar, "zookeeper")
 	testenv.Command(t, "java", "default-jre-headless")
 	opts.Server = loopback.Apache(append([]string{"-XX:TieredStopAtLevel=1", "-XX:+UseSerialGC", "-Dfile.encoding=UTF-8"}, jvmFlags...)...)
-	return start(t, opts)
+	return Start(t, opts)
 }
 
-func start(t testing.TB, opts loopback.Options) *loopback.Ensemble {
+// Start is like Zabd, for the server in opts.
+func Start(t testing.TB, opts loopback.Options) *loopback.Ensemble {
 	t.Helper()
 	opts.Nodes, opts.Dir = cmp.Or(opts.Nodes, 3), t.TempDir()
 	e, err := loopback.Start(t.Context(), opts)

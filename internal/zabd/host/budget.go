@@ -12,7 +12,7 @@ import (
 func (l *loop) shed() {
 	var unread []*socket
 	for _, s := range l.sockets {
-		if s.peer != 0 || s.out == nil {
+		if s.isPeer() || s.out == nil {
 			continue
 		}
 		// What this turn has made has not been offered yet, and must not count against a client.
@@ -39,7 +39,7 @@ func (l *loop) shed() {
 
 // setOutput replaces a socket's buffer, and counts the memory if it is a client's.
 func (l *loop) setOutput(s *socket, out []byte) {
-	if s.peer == 0 {
+	if !s.isPeer() {
 		l.outputBytes += cap(out) - cap(s.out)
 	}
 	s.out = out

@@ -18,7 +18,7 @@ func (h *host) openClientPorts(ctx context.Context) error {
 	if h.cfg.ClientAddress != "" {
 		err := h.accept(ctx, "clients", h.cfg.ClientAddress, func(conn *net.TCPConn) {
 			if leave, ok := h.admit(gate, conn); ok {
-				h.handOver(ctx, conn, 0, leave)
+				h.handOver(ctx, conn, notAPeer, leave)
 			}
 		})
 		if err != nil {
@@ -44,7 +44,7 @@ func (h *host) greetSecureClient(ctx context.Context, conn *tls.Conn, leave func
 		leave()
 		return
 	}
-	h.handOver(ctx, conn, 0, leave)
+	h.handOver(ctx, conn, notAPeer, leave)
 }
 
 func (l *loop) receiveFromClient(s *socket, data []byte) {

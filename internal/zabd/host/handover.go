@@ -12,8 +12,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// handOver gives the loop a connection from a client, or from peer if that is
-// not zero. Release is called once the connection has ended, however it ends.
+// handOver gives the loop a connection from a peer, or from a client if peer is
+// notAPeer. Release is called once the connection has ended, however it ends.
 func (h *host) handOver(ctx context.Context, conn net.Conn, peer int, release func()) {
 	s := &socket{remote: remoteOf(conn), peer: peer, release: release}
 	var err error

@@ -6,42 +6,68 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"math"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 )
 
-// peerProtocol must rise with any change to the hello or to the messages that follow it.
-const peerProtocol = 1
+// hello is the first thing that each end of a link sends, the dialler first. It
+// only says who is who: package zab then negotiates the protocol on the link.
+type hello struct {
+	from, to int
+	// membership is a checksum of who votes and who observes.
+	membership uint32
+}
+
+// The forms of a hello. The short one is used wherever the ids fit, as the first release reads no other.
+const (
+	shortHello = 1
+	longHello  = 2 // two 64-bit ids follow
+)
 
 var helloMagic = [4]byte{'Z', 'A', 'B', 'D'}
 
-// hello is the first thing that each end of a link sends, the dialler first.
-type hello struct {
-	Magic    [4]byte
-	Protocol uint16
-	From, To uint8
-	// Membership is a checksum of who votes and who observes.
+type helloHead struct {
+	Magic      [4]byte
+	Form       uint16
+	From, To   uint8
 	Membership uint32
 }
 
 func newHello(cfg *server.Config, to int) hello {
-	membership := crc32.ChecksumIEEE(fmt.Append(nil, cfg.Voters, cfg.Observers))
-	return hello{Magic: helloMagic, Protocol: peerProtocol, From: uint8(cfg.ID), To: uint8(to), Membership: membership}
+	return hello{from: cfg.ID, to: to, membership: crc32.ChecksumIEEE(fmt.Append(nil, cfg.Voters, cfg.Observers))}
 }
 
-func (h hello) write(w io.Writer) error { return binary.Write(w, binary.BigEndian, h) }
+func (h hello) write(w io.Writer) error {
+	head := helloHead{helloMagic, shortHello, uint8(h.from), uint8(h.to), h.membership}
+	if min(h.from, h.to) >= 1 && max(h.from, h.to) <= math.MaxUint8 {
+		return binary.Write(w, binary.BigEndian, head)
+	}
+	head.Form = longHello
+	return binary.Write(w, binary.BigEndian, struct {
+		Head     helloHead
+		From, To int64
+	}{head, int64(h.from), int64(h.to)})
+}
 
 // readHello reads no further than the hello, which must be addressed to self.
-func readHello(r io.Reader, self int) (h hello, err error) {
-	switch err := binary.Read(r, binary.BigEndian, &h); {
+func readHello(r io.Reader, self int) (hello, error) {
+	var head helloHead
+	err := binary.Read(r, binary.BigEndian, &head)
+	ids := [2]int64{int64(head.From), int64(head.To)}
+	if head.Magic == helloMagic && head.Form == longHello {
+		err = binary.Read(r, binary.BigEndian, &ids)
+	}
+	h := hello{int(ids[0]), int(ids[1]), head.Membership}
+	switch {
 	case err != nil:
 		return h, fmt.Errorf("no hello came: %w", err)
-	case h.Magic != helloMagic:
+	case head.Magic != helloMagic:
 		return h, errors.New("the other end is not zabd, or disagrees about sslQuorum")
-	case h.Protocol != peerProtocol:
-		return h, fmt.Errorf("server %d speaks peer protocol %d, and this one %d", h.From, h.Protocol, peerProtocol)
-	case int(h.To) != self:
-		return h, fmt.Errorf("server %d expects server %d at this address, and this is server %d", h.From, h.To, self)
+	case head.Form != shortHello && head.Form != longHello:
+		return h, fmt.Errorf("server %d greets in form %d, which only a later zabd reads", h.from, head.Form)
+	case h.to != self:
+		return h, fmt.Errorf("server %d expects server %d at this address, and this is server %d", h.from, h.to, self)
 	}
 	return h, nil
 }

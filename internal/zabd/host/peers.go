@@ -71,8 +71,8 @@ func (h *host) acceptLink(ctx context.Context, conn net.Conn) {
 			return err
 		}
 		var listed bool
-		if member, listed = h.cfg.Member(int(theirs.From)); !listed || member.ID <= h.cfg.Node.ID {
-			return fmt.Errorf("server %d is not one that should dial this one: compare the server.N lines and myid", theirs.From)
+		if member, listed = h.cfg.Member(theirs.from); !listed || member.ID <= h.cfg.Node.ID {
+			return fmt.Errorf("server %d is not one that should dial this one: compare the server.N lines and myid", theirs.from)
 		}
 		if err := h.vet(conn, member, theirs); err != nil {
 			return err
@@ -127,8 +127,8 @@ func (h *host) dialLink(ctx context.Context, member zoocfg.Member, endpoint zooc
 		if err != nil {
 			return err
 		}
-		if int(theirs.From) != member.ID {
-			return fmt.Errorf("server %d answered at %s", theirs.From, endpoint.Address())
+		if theirs.from != member.ID {
+			return fmt.Errorf("server %d answered at %s", theirs.from, endpoint.Address())
 		}
 		return h.vet(conn, member, theirs)
 	})
@@ -171,7 +171,7 @@ func (h *host) vet(conn net.Conn, member zoocfg.Member, theirs hello) error {
 		}
 	}
 	// This is no error, because a rolling restart is how membership is changed.
-	if theirs.Membership != newHello(&h.cfg.Node, member.ID).Membership {
+	if theirs.membership != newHello(&h.cfg.Node, member.ID).membership {
 		h.loop.complaints.warn("a peer lists other voters or observers than this server does", "peer", member.ID)
 	}
 	return nil

@@ -31,7 +31,7 @@ const (
 type socket struct {
 	fd     int
 	remote netip.AddrPort
-	// One of id and peer is set, id only once the socket is live.
+	// A client has notAPeer, and an id once the socket is live.
 	id   server.ConnID
 	peer int
 	// subject is that of a client's verified certificate, if it showed one.
@@ -53,6 +53,11 @@ type socket struct {
 	// owesDrained means that the node waits to hear when out is empty.
 	owesDrained bool
 }
+
+// notAPeer is the one number that is no server's id.
+const notAPeer = -1
+
+func (s *socket) isPeer() bool { return s.peer != notAPeer }
 
 // hand gives the loop a socket. It is for other goroutines.
 func (l *loop) hand(s *socket) {
@@ -78,7 +83,7 @@ func (l *loop) adopt(s *socket) {
 		return
 	}
 	l.sockets[s.fd] = s
-	if s.peer != 0 {
+	if s.isPeer() {
 		l.linkUp(s)
 	} else {
 		l.deadlines[s] = time.Now().Add(handshakeTimeout)
@@ -101,7 +106,7 @@ func (l *loop) serve(s *socket, ready readiness) {
 
 func (l *loop) read(s *socket) {
 	buffer := l.scratch
-	if s.peer == 0 {
+	if !s.isPeer() {
 		buffer = buffer[:clientReadBytes]
 	}
 	n, err := unix.Read(s.fd, buffer)
@@ -109,7 +114,7 @@ func (l *loop) read(s *socket) {
 	case wouldBlock(err):
 	case n <= 0:
 		l.drop(s)
-	case s.peer != 0:
+	case s.isPeer():
 		l.receiveFromPeer(s, buffer[:n])
 	default:
 		l.receiveFromClient(s, buffer[:n])
@@ -123,7 +128,7 @@ func wouldBlock(err error) bool {
 func (l *loop) touch(s *socket) {
 	switch {
 	case s.touched:
-	case s.peer != 0:
+	case s.isPeer():
 		l.touchedPeers = append(l.touchedPeers, s)
 	default:
 		l.touchedClients = append(l.touchedClients, s)
@@ -132,7 +137,7 @@ func (l *loop) touch(s *socket) {
 }
 
 func (l *loop) spares(s *socket) *codec.Spares {
-	if s.peer != 0 {
+	if s.isPeer() {
 		return &l.peerSpares
 	}
 	return &l.clientSpares
@@ -175,7 +180,7 @@ func (l *loop) drop(s *socket) {
 	known := s.state == live
 	l.abandon(s)
 	switch {
-	case known && s.peer != 0:
+	case known && s.isPeer():
 		l.log.Info("peer link lost", "peer", s.peer)
 		l.node.PeerDown(s.peer)
 	case known:

@@ -6,6 +6,7 @@ import (
 	"math/rand/v2"
 	"net/netip"
 	"slices"
+	"strings"
 	"testing"
 	"time"
 
@@ -19,6 +20,9 @@ import (
 )
 
 const tick = 100 * time.Millisecond
+
+// boots gives each process, in any ensemble, entropy of its own.
+var boots int
 
 // ensemble drives nodes by hand. Time passes only in wait.
 type ensemble struct {
@@ -35,11 +39,11 @@ type member struct {
 	id       int
 	fs       *memfs.FS
 	node     *server.Node
-	boots    byte
 	jobs     []*server.Job
 	diskHeld bool
 	clients  []*client
 	failure  error
+	log      strings.Builder
 }
 
 func newEnsemble(t *testing.T, size int, tune ...func(*server.Config)) *ensemble {
@@ -62,9 +66,9 @@ func newEnsemble(t *testing.T, size int, tune ...func(*server.Config)) *ensemble
 func (m *member) boot() (*server.Node, error) {
 	config := m.e.config
 	config.ID = m.id
-	m.boots++
+	boots++
 	return server.Open(config, server.Environment{
-		Driver: m, FS: m.fs, Entropy: rand.NewChaCha8([32]byte{byte(m.id), m.boots}), Log: slog.New(slog.DiscardHandler),
+		Driver: m, FS: m.fs, Entropy: rand.NewChaCha8([32]byte{byte(boots), byte(boots >> 8), byte(boots >> 16)}), Log: slog.New(slog.NewTextHandler(&m.log, nil)),
 	}, server.Time{Monotonic: m.e.now})
 }
 
@@ -78,6 +82,14 @@ func (m *member) start() {
 			m.node.PeerUp(other.id)
 			other.node.PeerUp(m.id)
 		}
+	}
+}
+
+func (m *member) stop() {
+	if m.node != nil {
+		m.e.settle()
+		require.NoError(m.e.t, m.node.Close())
+		m.losePower()
 	}
 }
 
@@ -111,7 +123,7 @@ func (e *ensemble) stall(a, b *member, stalled bool) {
 func (e *ensemble) settle() {
 	for idle := 0; idle < 2; idle++ {
 		for _, m := range e.members {
-			if m.node != nil && m.turn() {
+			if m.node != nil && m.failure == nil && m.turn() {
 				idle = -1
 			}
 		}

@@ -21,6 +21,12 @@ const (
 	// From the leader.
 	errandBarrier // the connection's oldest sync or resume is done once zxid is applied
 	errandEvict   // the connection may not act for its session
+
+	// Since peer protocol 2: see audit.go.
+	errandAudit   // to the leader: begin one
+	errandProbe   // from it: report the digest at zxid
+	errandDigest  // to it: body is the digest at zxid
+	errandVerdict // from it: body is the verdict on that
 )
 
 // errand is a message between the server that has a client and the leader, which may be that same server.
@@ -30,7 +36,7 @@ type errand struct {
 	session           zk.SessionID
 	timeout           time.Duration
 	zxid              zk.Zxid
-	boot              uint64 // of the server that asks for a barrier
+	boot              uint64 // of the server that asks for a barrier or a verdict
 	credentials, body []byte
 }
 
@@ -38,6 +44,8 @@ func (e *errand) encode(dst []byte) []byte {
 	dst = codec.AppendUints(dst, uint64(e.kind), uint64(e.conn), uint64(e.session), uint64(e.timeout), uint64(e.zxid), e.boot)
 	return codec.AppendBytes(codec.AppendBytes(dst, e.credentials), e.body)
 }
+
+func (e *errand) number() uint64 { return (&codec.Reader{Rest: e.body}).Uint() }
 
 func readErrand(f *codec.Reader) errand {
 	return errand{
@@ -80,6 +88,10 @@ func (n *Node) takeErrands(peer int, payload []byte) {
 
 func (n *Node) fromLeader(e *errand) {
 	switch c := n.conns[e.conn]; {
+	case e.kind == errandProbe:
+		n.oweDigest(e.zxid)
+	case e.kind == errandVerdict && e.boot == n.boot:
+		n.takeVerdict(e)
 	case c == nil:
 	case e.kind == errandBarrier && e.boot == n.boot:
 		n.barriers = append(n.barriers, barrier{conn: c, zxid: e.zxid})

@@ -25,6 +25,11 @@ const (
 	MarkSnapshotStored   Mark = "snapshot stored"
 	MarkSessionExpired   Mark = "session expired"
 	MarkConnectionAbused Mark = "closed a misbehaving connection"
+	MarkStayingOut       Mark = "will not follow a server with another history"
+	MarkKeptOut          Mark = "keeping out a server with another history"
+	MarkFilesKept        Mark = "keeping the files of a history that the leader cannot recognise"
+	MarkTreeDisputed     Mark = "this server's tree differs from the leader's"
+	MarkRetired          Mark = "stepped down, as no longer a voter"
 )
 
 // The marks that are only counted.

@@ -31,7 +31,10 @@ type Node struct {
 	watches *watch.Table
 	storage storage
 
-	// leaderID is zero unless the node serves, and sequencer is nil unless it also leads.
+	// led is set while the node is up to date with leaderID, and open while it also takes clients.
+	led, open bool
+	auditee   auditee
+	// sequencer is nil unless the node leads.
 	leaderID  int
 	epoch     zk.Epoch
 	sequencer *sequencer
@@ -129,16 +132,29 @@ func (n *Node) Flush() time.Duration {
 	}
 	n.sendErrands()
 	wake := n.zab.Flush()
+	n.sendErrands()
 	n.startLogJob()
 	return min(wake, n.nextSweep)
 }
 
 // Close releases the data directory. No job may be running.
-func (n *Node) Close() error { return n.storage.disk.Close() }
+func (n *Node) Close() error {
+	if n.led {
+		_ = n.storage.disk.Append(nil, n.tree.Zxid()) // closing repeats any error
+	}
+	return n.storage.disk.Close()
+}
+
+func (n *Node) directories() string {
+	if n.config.LogDir == n.config.DataDir {
+		return n.config.DataDir
+	}
+	return n.config.DataDir + " and " + n.config.LogDir
+}
 
 func (n *Node) heartbeat() time.Duration { return max(n.config.Tick/2, time.Millisecond) }
 
-func (n *Node) serving() bool { return n.leaderID != 0 }
+func (n *Node) serving() bool { return n.open }
 
 // sweep does what is due twice a tick.
 func (n *Node) sweep() {
@@ -152,6 +168,7 @@ func (n *Node) sweep() {
 	n.storage.sealIfIdle()
 	if n.sequencer != nil {
 		n.sequencer.sweep(late)
+		n.sequencer.auditIfChanged()
 	}
 }
 

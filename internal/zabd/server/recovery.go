@@ -1,6 +1,7 @@
 package server
 
 import (
+	"bufio"
 	"fmt"
 	"io"
 
@@ -15,6 +16,8 @@ import (
 type recovery struct {
 	node *Node
 	base zk.Zxid
+	// lineage is that of the history up to base.
+	lineage zab.Lineage
 	// The first applied proposals of log are in the tree, and hold appliedBytes.
 	log                   []zk.Proposal
 	applied, appliedBytes int
@@ -43,13 +46,17 @@ func (n *Node) recoverFromDisk() (zab.Recovered, error) {
 		"acceptedEpoch", state.AcceptedEpoch, "currentEpoch", state.CurrentEpoch)
 	return zab.Recovered{
 		AcceptedEpoch: state.AcceptedEpoch, CurrentEpoch: state.CurrentEpoch,
-		Base: r.base, Log: r.log, Applied: n.tree.Zxid(),
+		Base: r.base, Log: r.log, Applied: n.tree.Zxid(), Lineage: r.lineage,
 	}, nil
 }
 
-func (r *recovery) Restore(zxid zk.Zxid, snapshot io.Reader) error {
+func (r *recovery) Restore(zxid zk.Zxid, snapshot io.Reader) (err error) {
+	content := bufio.NewReaderSize(snapshot, 32<<10)
+	if r.lineage, err = readLineage(zxid, content); err != nil {
+		return err
+	}
 	loading := r.node.newRestorer()
-	if _, err := io.Copy(loading, snapshot); err != nil {
+	if _, err := io.Copy(loading, content); err != nil {
 		return err
 	}
 	r.base = zxid
@@ -70,6 +77,7 @@ func (r *recovery) Committed(zxid zk.Zxid) error {
 	}
 	for r.applied > r.node.config.RecentCount || r.appliedBytes > r.node.config.RecentBytes {
 		r.base = r.log[0].Zxid
+		r.lineage.Add(r.log[0])
 		r.appliedBytes -= len(r.log[0].Payload)
 		r.log[0] = zk.Proposal{}
 		r.log = r.log[1:]
@@ -96,7 +104,7 @@ func (r restorer) Finish(zxid zk.Zxid) error {
 	if tree.Zxid() != zxid {
 		return fmt.Errorf("snapshot labelled %v holds the state at %v", zxid, tree.Zxid())
 	}
-	r.node.tree = tree
+	r.node.tree, r.node.auditee = tree, auditee{}
 	r.node.storage.loggedCount, r.node.storage.loggedBytes = 0, 0
 	return nil
 }

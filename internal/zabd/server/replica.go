@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 	"io"
+	"log/slog"
 
 	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/zab"
@@ -67,6 +68,8 @@ func (r *replica) Apply(proposal zk.Proposal) {
 			n.closeConn(c)
 		}
 	}
+	n.storage.unsealed = true
+	n.reportDigests()
 }
 
 // applyToTree is the one way in which recovery, catch-up and broadcast change the tree. It fills n.result.
@@ -87,27 +90,64 @@ func (n *Node) applyToTree(proposal zk.Proposal) (origin, error) {
 
 func (r *replica) Serve(leader int, epoch zk.Epoch) {
 	n := (*Node)(r)
-	n.leaderID, n.epoch = leader, epoch
+	n.led, n.leaderID, n.epoch = true, leader, epoch
 	if leader == n.config.ID {
 		n.sequencer = newSequencer(n)
+	} else if n.needsAudit() {
+		n.toLeader(&errand{kind: errandAudit})
+		return
 	}
-	n.note(MarkServing, "role", n.role(), "leader", leader, "epoch", epoch, zxidAttr("zxid", n.tree.Zxid()))
+	n.openToClients()
+}
+
+func (n *Node) openToClients() {
+	n.open = true
+	lineage := n.zab.Lineage()
+	n.note(MarkServing, "role", n.role(), "leader", n.leaderID, "epoch", n.epoch, zxidAttr("zxid", n.tree.Zxid()), ensembleAttr(&lineage))
 	n.announceRole()
 }
 
-// Suspend closes every connection. The clients' writes are now undecided, and
-// their watches must be checked again against whatever tree comes next.
+// ensembleAttr is empty, and so is not logged, while the identity is unknown.
+func ensembleAttr(lineage *zab.Lineage) slog.Attr {
+	if lineage.Identity() == 0 {
+		return slog.Attr{}
+	}
+	return slog.String("ensemble", fmt.Sprintf("%016x", lineage.Identity()))
+}
+
 func (r *replica) Suspend() {
 	n := (*Node)(r)
 	if n.sequencer != nil && n.sequencer.lastExpiry > n.tree.Zxid() {
 		n.reach(MarkExpiryInterrupt)
 	}
-	n.leaderID, n.epoch, n.sequencer = 0, 0, nil
+	n.led, n.leaderID, n.epoch, n.sequencer = false, 0, 0, nil
+	n.closeToClients()
+	n.errands, n.auditee.due = nil, nil
+}
+
+// closeToClients closes every connection. The clients' writes are now undecided,
+// and their watches must be checked again against whatever tree comes next.
+func (n *Node) closeToClients() {
+	n.open = false
 	for _, c := range n.sortedConns() {
 		n.closeConn(c)
 	}
-	n.barriers, n.touched, n.errands = nil, nil, nil
+	n.barriers, n.touched = nil, nil
 	n.announceRole()
+}
+
+// Conflict implements zab.ConflictReporter.
+func (r *replica) Conflict(peer int, refusing bool, finding string) {
+	n := (*Node)(r)
+	if refusing {
+		n.env.Log.Warn(string(MarkKeptOut), "peer", peer, "found", finding, "advice", "its log says what to do")
+		n.reach(MarkKeptOut)
+		return
+	}
+	n.env.Log.Error(string(MarkStayingOut), "peer", peer, "found", finding, "advice", fmt.Sprintf(
+		"this server has kept its files. To take the peer's data, stop this server and move the files in %s aside, all but myid. "+
+			"To keep this server's data, do that on the servers that differ from it, and start them one at a time while this one runs", n.directories()))
+	n.reach(MarkStayingOut)
 }
 
 func (n *Node) announceRole() {
@@ -120,7 +160,7 @@ var loggedSteps = map[zab.Step]Mark{
 	zab.StepElection: MarkElection, zab.StepElected: MarkElected, zab.StepFollowing: MarkFollowing,
 	zab.StepDiff: MarkDiff, zab.StepTrunc: MarkTrunc, zab.StepSnap: MarkSnap, zab.StepNewLeader: MarkNewLeader,
 	zab.StepBetterHistory: MarkBetterHistory, zab.StepNewerEpoch: MarkNewerEpoch,
-	zab.StepQuorumLost: MarkQuorumLost, zab.StepCounterWrap: MarkCounterWrap,
+	zab.StepQuorumLost: MarkQuorumLost, zab.StepCounterWrap: MarkCounterWrap, zab.StepRetired: MarkRetired,
 }
 
 func (r *replica) Reached(step zab.Step, peer int) {
@@ -129,7 +169,7 @@ func (r *replica) Reached(step zab.Step, peer int) {
 		n.reach(MarkSyncBroken)
 	case step == zab.StepInherited:
 		n.reach(MarkInheritedCommit)
-	case peer == 0:
+	case step == zab.StepElection, step == zab.StepQuorumLost, step == zab.StepCounterWrap, step == zab.StepRetired:
 		n.note(loggedSteps[step])
 	default:
 		n.note(loggedSteps[step], "peer", peer)

@@ -18,6 +18,7 @@ type sequencer struct {
 	leases map[zk.SessionID]*lease
 	// unconfirmed barriers wait for a quorum to say that this is still the leader.
 	unconfirmed []unconfirmedBarrier
+	audits      []audit
 
 	sweepSkipped bool
 	nextReap     time.Duration
@@ -63,12 +64,20 @@ func (s *sequencer) take(server int, e *errand) {
 		if l := s.leases[e.session]; l != nil {
 			s.renew(l)
 		}
+	case errandAudit:
+		s.beginAudit()
+	case errandDigest:
+		s.takeDigest(server, e)
 	}
 }
 
 // begin starts the next proposal's payload. When the counter is spent it is
 // false, and the request can be forgotten: an election will close its connection.
 func (s *sequencer) begin(from origin) (zk.Zxid, bool) {
+	if from.conn == 0 {
+		// Two leaders restored from one backup might begin by expiring the same session. Their checksums must still differ.
+		from.server = int(s.node.boot)
+	}
 	s.payload = from.encode(s.payload[:0])
 	return s.node.zab.NextZxid()
 }

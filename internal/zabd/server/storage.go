@@ -3,7 +3,6 @@ package server
 import (
 	"fmt"
 
-	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/store/disk"
 	"github.com/zabotage/zabotage/zab"
 	"github.com/zabotage/zabotage/zk"
@@ -35,8 +34,10 @@ type Job struct {
 	proposals []zk.Proposal
 	// writes counts the entries of zab's queue that the steps cover.
 	writes int
+	// applied is how far the tree had come when the job began.
+	applied zk.Zxid
 	// view is to be saved. The log's job begins the snapshot, and a background job writes it.
-	view     *store.View
+	view     *frozen
 	snapshot *disk.Snapshot
 	err      error
 }
@@ -46,14 +47,15 @@ type step struct {
 	kind  zab.WriteKind
 	epoch zk.Epoch
 	zxid  zk.Zxid
-	count int         // of proposals to append
-	view  *store.View // to install
+	count int     // of proposals to append
+	view  *frozen // to install
+	keep  bool    // the files that it replaces
 }
 
 // Run does the work, and keeps any error for JobDone.
 func (j *Job) Run() {
 	if j.Background {
-		j.err = j.snapshot.Write(j.view.Reader())
+		j.err = j.snapshot.Write(j.view.content())
 		return
 	}
 	j.err = j.writeLog()
@@ -61,7 +63,7 @@ func (j *Job) Run() {
 
 func (j *Job) writeLog() (err error) {
 	if j.writes == 0 && j.view == nil {
-		return j.disk.Append(nil, 0) // see sealIfIdle
+		return j.disk.Append(nil, j.applied) // see sealIfIdle
 	}
 	if j.view != nil {
 		if j.snapshot, err = j.disk.BeginSnapshot(j.view.Zxid()); err != nil {
@@ -77,7 +79,7 @@ func (j *Job) writeLog() (err error) {
 		case zab.Truncate:
 			err = j.disk.Truncate(s.zxid)
 		case zab.Install:
-			err = j.disk.Install(s.zxid, s.view.Reader())
+			err = j.install(s)
 		case zab.SetAcceptedEpoch:
 			err = j.disk.SetAcceptedEpoch(s.epoch)
 		case zab.SetCurrentEpoch:
@@ -88,6 +90,15 @@ func (j *Job) writeLog() (err error) {
 		}
 	}
 	return j.disk.Sync()
+}
+
+func (j *Job) install(s step) error {
+	if s.keep {
+		if err := j.disk.Keep(); err != nil {
+			return err
+		}
+	}
+	return j.disk.Install(s.zxid, s.view.content())
 }
 
 // JobDone reports that a job has run.
@@ -136,7 +147,11 @@ func (n *Node) queueWrite(write zab.Write) {
 	}
 	added := step{kind: write.Kind, epoch: write.Epoch, zxid: write.Zxid, count: len(write.Proposals)}
 	if write.Kind == zab.Install {
-		added.view = n.tree.Freeze()
+		added.view, added.keep = &frozen{n.tree.Freeze(), *write.Lineage}, write.Unverified
+	}
+	if write.Unverified {
+		n.env.Log.Warn(string(MarkFilesKept), "advice", "remove the keep file in "+n.config.DataDir+" once you are sure that they are not needed")
+		n.reach(MarkFilesKept)
 	}
 	job.steps = append(job.steps, added)
 }
@@ -149,17 +164,18 @@ func (n *Node) startLogJob() {
 	// The tree holds only what is durable, unless a snapshot from the leader waits to be installed.
 	if n.serving() && !s.snapshotting && (s.loggedCount >= s.dueCount || s.loggedBytes >= n.config.SnapBytes) {
 		s.snapshotting, s.loggedCount, s.loggedBytes = true, 0, 0
-		s.nextJob().view = n.tree.Freeze()
+		s.nextJob().view = &frozen{n.tree.Freeze(), n.zab.Lineage()}
 		n.planSnapshot()
 	}
 	if job := s.next; job != nil {
 		s.next, s.writing, s.quiet, s.unsealed = nil, true, false, job.writes > 0 || job.view != nil
+		job.applied = n.tree.Zxid()
 		n.env.Driver.Start(job)
 	}
 }
 
-// sealIfIdle has a log that is at rest record how far it is synced. Until then,
-// damage to its last batch would pass for a torn tail.
+// sealIfIdle has a log that is at rest record how far it is synced and committed. Until
+// then, damage to its last batch would pass for a torn tail, and a leader could have it truncated.
 func (s *storage) sealIfIdle() {
 	if s.unsealed && s.quiet {
 		s.nextJob() // a job with nothing in it does just that
