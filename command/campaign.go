@@ -3,6 +3,7 @@ package command
 import (
 	"errors"
 	"fmt"
+	"io"
 	"math"
 	"os"
 	"strconv"
@@ -159,15 +160,12 @@ func concludeCampaign(cmd *cobra.Command, c *result.Campaign, maxUnknown percent
 	if c == nil {
 		return err
 	}
-	printErr := report.CampaignSummary(cmd.OutOrStdout(), c)
-	if err := report.AppendStepSummary(c.Dir); err != nil {
-		fmt.Fprintln(cmd.ErrOrStderr(), "zabotage: could not add to the job's summary:", err)
-	}
+	printErr := announce(cmd, c.Dir, func(w io.Writer) error { return report.CampaignSummary(w, c) })
 	switch err = errors.Join(err, printErr); {
+	case c.Invalid > 0:
+		return exitError{exitInvalid, err}
 	case err != nil:
 		return err
-	case c.Invalid > 0:
-		return exitError{code: exitInvalid}
 	case c.Errors > 0:
 		return exitError{code: exitEnvironment}
 	case c.Runs == 0 || c.Interrupted || len(c.Missing) > 0 || percent(100*c.Unknown) > maxUnknown*percent(c.Runs):

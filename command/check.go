@@ -42,12 +42,11 @@ file, or any other file as a Jepsen register history in EDN. It changes nothing 
 				return badInput(err)
 			}
 			var r *result.Run
-			var h *history.History
 			switch native := strings.HasSuffix(strings.TrimSuffix(strings.ToLower(file), ".zst"), ".jsonl"); {
 			case native && cmd.Flags().Changed("initial"):
 				err = errors.New("--initial is for Jepsen histories: a run's own history says how each node began")
 			case native:
-				r, h, err = checkRun(args[0], file, export)
+				r, err = checkRun(args[0], file, export)
 			case export != "":
 				err = errors.New("--export-edn takes a run's history, and this one is already Jepsen's")
 			default:
@@ -59,12 +58,9 @@ file, or any other file as a Jepsen register history in EDN. It changes nothing 
 			if asJSON {
 				err = printJSON(cmd, r)
 			} else {
-				err = report.Summary(cmd.OutOrStdout(), r, report.Options{History: h})
+				err = report.Summary(cmd.OutOrStdout(), r, report.RecordsIn(file))
 			}
-			if err != nil {
-				return err
-			}
-			return verdictError(r.Verdict)
+			return verdictError(r.Verdict, unlessNobodyReads(err))
 		},
 	}
 	cmd.Flags().StringVar(&initial, "initial", "nil", "the EDN `VALUE` that a Jepsen history's registers start as")
@@ -86,26 +82,20 @@ func findHistory(path string) (string, error) {
 	return "", fmt.Errorf("%s is not a run folder: it has no history.jsonl, history.jsonl.zst or history.edn", path)
 }
 
-func checkRun(dir, file, export string) (*result.Run, *history.History, error) {
-	h, err := history.ReadFile(file)
-	if err != nil {
-		return nil, nil, err
-	}
+func checkRun(path, file, export string) (*result.Run, error) {
 	if export != "" {
-		if err := exportRegisters(h, export); err != nil {
-			return nil, nil, fmt.Errorf("--export-edn: %w", err)
+		if err := exportRegisters(file, export); err != nil {
+			return nil, fmt.Errorf("--export-edn: %w", err)
 		}
 	}
-	r := result.New(h, runner.Judge(h))
-	// The saved result only says what was run. A harness that was killed leaves none.
-	if saved, err := result.ReadRun(dir); err == nil {
-		r.Scenario, r.On, r.Server, r.ServerVersion, r.Seed = saved.Scenario, saved.On, saved.Server, saved.ServerVersion, saved.Seed
-		r.Interrupted, r.Dir, r.Replay = saved.Interrupted, saved.Dir, saved.Replay
-	}
-	return r, h, nil
+	return runner.Check(path)
 }
 
-func exportRegisters(h *history.History, path string) error {
+func exportRegisters(from, path string) error {
+	h, err := history.ReadFile(from)
+	if err != nil {
+		return err
+	}
 	registers := checker.Registers(h)
 	if len(registers.Registers) == 0 {
 		return errors.New("the run used no node as a register")

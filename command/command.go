@@ -20,6 +20,8 @@ func Main() {
 		os.Exit(code)
 	}
 	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	// A closed pipe must not end a run that has containers to remove. Ignoring the signal would pass that on to --exec.
+	signal.Notify(make(chan os.Signal, 1), syscall.SIGPIPE)
 	// The first signal cleans up, and a second ends the program at once.
 	context.AfterFunc(ctx, stop)
 	os.Exit(execute(ctx, newRootCommand()))

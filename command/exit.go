@@ -4,7 +4,10 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"strings"
+	"syscall"
 
 	"github.com/spf13/cobra"
 
@@ -43,15 +46,24 @@ func (e exitError) Unwrap() error { return e.cause }
 // badInput marks an error as the fault of a flag or an input file. An error with no mark is the environment's.
 func badInput(err error) error { return exitError{exitBadInput, err} }
 
-// verdictError is what a command returns once it has printed a verdict.
-func verdictError(verdict checker.Verdict) error {
-	switch verdict {
-	case checker.Valid:
-		return nil
-	case checker.Invalid:
-		return exitError{code: exitInvalid}
+// verdictError is what a command returns once it has printed a verdict, given what else went wrong.
+// A promise that was broken stays broken, so invalid outranks that.
+func verdictError(verdict checker.Verdict, err error) error {
+	switch {
+	case verdict == checker.Invalid:
+		return exitError{exitInvalid, err}
+	case err != nil || verdict == checker.Valid:
+		return err
 	}
 	return exitError{code: exitUnknown}
+}
+
+// unlessNobodyReads drops the error of writing to a pipe whose reader has had enough, as head does.
+func unlessNobodyReads(err error) error {
+	if path, ok := errors.AsType[*fs.PathError](err); ok && path.Path == os.Stdout.Name() && errors.Is(path, syscall.EPIPE) {
+		return nil
+	}
+	return err
 }
 
 // execute runs the command line, prints its error and returns the exit code.
@@ -67,7 +79,7 @@ func execute(ctx context.Context, root *cobra.Command) int {
 	}
 	command, err := root.ExecuteContextC(ctx)
 	switch {
-	case err == nil:
+	case err == nil, !errors.As(err, new(exitError)) && unlessNobodyReads(err) == nil:
 		return exitValid
 	case ctx.Err() != nil:
 		err = exitError{exitInterrupted, errors.New("interrupted")}

@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/runner"
 )
 
@@ -24,10 +23,9 @@ the plan but not the timing, so replay says how often the failure came back.`,
 			if err := cmp.Or(refuseEmpty(cmd, "out", "server", "on"), refuseZero(cmd, "times")); err != nil {
 				return err
 			}
-			var recorded *history.History
-			opts.Progress, opts.Inspect = cmd.ErrOrStderr(), func(h *history.History) { recorded = h }
+			opts.Progress = cmd.ErrOrStderr()
 			r, err := runner.Replay(cmd.Context(), args[0], opts)
-			return conclude(cmd, r, recorded, err)
+			return conclude(cmd, r, err)
 		},
 	}
 	addSavedRunFlags(cmd, &opts.On, &opts.Server, &opts.Out)

@@ -3,10 +3,10 @@ package command
 import (
 	"errors"
 	"fmt"
+	"io"
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner"
@@ -29,6 +29,7 @@ what the clients saw, and writes a run folder with a report.
 SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is "default".`,
 		Example: `  zabotage run
   zabotage run my-scenario.yaml --on sim --seed 7
+  zabotage run --duration 8h --fail-fast
   zabotage run apache-lost-writes --server apache
   zabotage run --server apache --config /etc/zookeeper/conf/zoo.cfg
   zabotage run --exec 'pytest tests/ --zookeeper "$ZABOTAGE_CONNECT"'`,
@@ -55,10 +56,9 @@ SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is
 			if err != nil {
 				return err
 			}
-			var recorded *history.History
-			opts.Progress, opts.Inspect = cmd.ErrOrStderr(), func(h *history.History) { recorded = h }
+			opts.Progress = cmd.ErrOrStderr()
 			r, err := runner.Run(cmd.Context(), s, opts)
-			return conclude(cmd, r, recorded, err)
+			return conclude(cmd, r, err)
 		},
 	}
 	addWorldFlag(cmd, &opts.On)
@@ -68,22 +68,33 @@ SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is
 	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")
 	flags.DurationVar(&overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")
 	flags.StringVar(&opts.Exec, "exec", "", "run shell command `CMD` during the faults, with the servers in $ZABOTAGE_CONNECT")
+	flags.BoolVar(&opts.FailFast, "fail-fast", false, "at the first violation, heal the faults, read everything back and stop")
 	addOutFlag(cmd, &opts.Out)
 	_ = cmd.MarkFlagFilename("config", "cfg")
 	return cmd
 }
 
-// conclude prints a run's summary, if it got as far as one, and returns what gives its exit code. The history may be nil.
-func conclude(cmd *cobra.Command, r *result.Run, h *history.History, err error) error {
+// conclude prints a run's summary, if it got as far as one, and returns what gives its exit code.
+func conclude(cmd *cobra.Command, r *result.Run, err error) error {
 	if r == nil {
 		return err
 	}
-	printErr := report.Summary(cmd.OutOrStdout(), r, report.Options{History: h})
-	if err := report.AppendStepSummary(r.Dir); err != nil {
+	var records report.Records
+	if file, err := findHistory(r.Dir); err == nil {
+		records = report.RecordsIn(file)
+	}
+	printErr := announce(cmd, r.Dir, func(w io.Writer) error { return report.Summary(w, r, records) })
+	return verdictError(r.Verdict, errors.Join(err, printErr))
+}
+
+// announce prints a verdict, on standard error if standard output fails, and adds the folder's summary to the CI job's.
+func announce(cmd *cobra.Command, dir string, summary func(io.Writer) error) error {
+	err := summary(cmd.OutOrStdout())
+	if err != nil {
+		_ = summary(cmd.ErrOrStderr())
+	}
+	if err := report.AppendStepSummary(dir); err != nil {
 		fmt.Fprintln(cmd.ErrOrStderr(), "zabotage: could not add to the job's summary:", err)
 	}
-	if err = errors.Join(err, printErr); err != nil {
-		return err
-	}
-	return verdictError(r.Verdict)
+	return unlessNobodyReads(err)
 }

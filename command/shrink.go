@@ -5,7 +5,6 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/runner"
 )
 
@@ -23,10 +22,9 @@ scenario.yaml can be kept as a regression test. As that run is invalid, the exit
 			if err := cmp.Or(refuseEmpty(cmd, "out", "server", "on"), refuseZero(cmd, "for")); err != nil {
 				return err
 			}
-			var recorded *history.History
-			opts.Progress, opts.Inspect = cmd.ErrOrStderr(), func(h *history.History) { recorded = h }
+			opts.Progress = cmd.ErrOrStderr()
 			r, err := runner.Shrink(cmd.Context(), args[0], opts)
-			return conclude(cmd, r, recorded, err)
+			return conclude(cmd, r, err)
 		},
 	}
 	addSavedRunFlags(cmd, &opts.On, &opts.Server, &opts.Out)

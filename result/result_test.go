@@ -77,8 +77,29 @@ func TestWritesAreDownOnlyOnceAClientIsKeptWaiting(t *testing.T) {
 	} {
 		h := writing([2]int{6000, c.resumes})
 		h.Ops[600].Outcome, h.Ops[600].Return, h.Conns[0].Closed = c.at6s.Outcome, c.at6s.Return, ms(c.closed)
-		h.Conns = append(h.Conns, history.Conn{ID: 1, Opened: ms(c.back)})
+		if c.back > 0 {
+			h.Conns = append(h.Conns, history.Conn{ID: 1, Opened: ms(c.back)})
+		}
 		h.Faults = []history.Fault{fault("partition", 6000, 7000)}
+		assert.Equal(t, c.want, result.New(h, checker.Report{}).Faults[0].WritesDown, name)
+	}
+}
+
+func TestRefusalsDoNotEndAnOutage(t *testing.T) {
+	for name, c := range map[string]struct {
+		answered int
+		refusals []int
+		want     float64
+	}{
+		"after a long wait": {7000, []int{6000, 7500, 8990}, 2.99},
+		"with no wait":      {6000, []int{6000, 7000, 8000}, 2},
+		"one lost race":     {6000, []int{6000}, 0},
+	} {
+		h := writing([2]int{6000, 9000})
+		for _, at := range c.refusals {
+			h.Ops[at/10] = history.Op{Call: ms(at), Return: ms(max(at, c.answered)), Outcome: history.Failed, Request: zk.Request{Op: zk.OpSetData}}
+		}
+		h.Faults = []history.Fault{fault("wipe", 6000, 7000)}
 		assert.Equal(t, c.want, result.New(h, checker.Report{}).Faults[0].WritesDown, name)
 	}
 }

@@ -26,6 +26,8 @@ type Run struct {
 	Nodes         int     `json:"nodes,omitempty"`
 	Seconds       float64 `json:"seconds"`
 	Interrupted   bool    `json:"interrupted,omitempty"`
+	// FailFast says that the faults were ended early, at the first violation.
+	FailFast bool `json:"fail_fast,omitempty"`
 
 	Faults []Fault `json:"faults"`
 	// Elections counts the leaders that took office after the first.
@@ -57,7 +59,7 @@ type Fault struct {
 	Evidence   string `json:"evidence,omitempty"`
 	// OutsideModel marks a fault that loses or damages synced data.
 	OutsideModel bool `json:"outside_model,omitempty"`
-	// WritesDown is the longest time in which clients were kept waiting and no write was
+	// WritesDown is the longest time in which clients were kept waiting or refused, and no write was
 	// acknowledged, of those that began while this was the newest fault in force.
 	WritesDown float64 `json:"writes_down"`
 }
@@ -73,17 +75,11 @@ type Downtime struct {
 // New joins a judgement with all that its history tells. The caller adds the
 // scenario, the world, the server, the seed and the rare paths.
 func New(h *history.History, judgement checker.Report) *Run {
-	r := &Run{
-		Format:    Format,
-		Report:    judgement,
-		Nodes:     h.Header.Nodes,
-		Seconds:   seconds(h.End),
-		Faults:    faultsOf(h),
-		Elections: elections(h.Roles),
-		Build:     ThisBuild(),
+	tally := NewTally(h.Header)
+	for record := range h.Records() {
+		tally.Add(record)
 	}
-	r.Downtime = downtimeByKind(r.Faults)
-	return r
+	return tally.Run(judgement)
 }
 
 // Write saves the run as result.json in dir, and makes Dir and Replay name that folder.
@@ -113,20 +109,3 @@ func (r *Run) locate(dir string) {
 
 // seconds keeps microseconds, which is finer than anything a fault can be timed to.
 func seconds(d time.Duration) float64 { return float64(d.Microseconds()) / 1e6 }
-
-// elections cannot count epochs, since an ensemble that lost its data uses them again.
-func elections(roles []history.RoleChange) int {
-	leaders := 0
-	last := map[int]history.RoleChange{}
-	for _, change := range roles {
-		// A leader that was out of sight for a while has not been elected anew.
-		if change.Role == "unreachable" {
-			continue
-		}
-		if before := last[change.Node]; change.Role == "leader" && (before.Role != "leader" || before.Epoch != change.Epoch) {
-			leaders++
-		}
-		last[change.Node] = change
-	}
-	return max(leaders-1, 0)
-}

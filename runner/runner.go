@@ -45,14 +45,17 @@ type Options struct {
 	Notes []string
 	// Progress, if set, hears how the run is going, and gets the output of Exec.
 	Progress io.Writer
-	// Inspect, if set, sees the run's history once it has been judged.
+	// Inspect, if set, sees the run's history once it has been judged. Nothing else holds all of that in memory.
 	Inspect func(*history.History)
+	// FailFast ends the faults at the first violation. The run then heals and reads back as usual.
+	FailFast bool
 }
 
 // Run runs the scenario, judges it and writes its folder.
 //
 // A verdict of invalid is no error. If ctx ends or the environment fails in
 // mid-run, what was recorded is still judged and saved, and comes with the error.
+// So does a verdict that could not be saved.
 func Run(ctx context.Context, s *scenario.Scenario, options Options) (*result.Run, error) {
 	if err := s.Validate(); err != nil {
 		return nil, input.Errorf("%w", err)
@@ -65,6 +68,11 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*result.Ru
 	if err := folder.CheckRun(opts.Out); err != nil {
 		return nil, err
 	}
+	release, err := folder.Hold(opts.Out)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	const randomSeeds = 1_000_000 // few enough to type
 	drawn := s.Drawn(*cmp.Or(opts.Seed, s.Seed, new(rand.Uint64N(randomSeeds))))
 	ignored, err := opts.Suits(drawn)
@@ -76,9 +84,15 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*result.Ru
 		opts.Status.Step("%s", note)
 	}
 	opts.Announce("Running", drawn)
-	return trial.Run(ctx, drawn, opts)
+	opts.Live = true
+	o, err := trial.Execute(ctx, drawn, opts)
+	return o.Conclude(opts, err)
 }
 
 // Judge gives a history the verdict that its run did: by the built-in checks,
 // those of its workloads, and what the run noted about itself.
 func Judge(h *history.History) checker.Report { return trial.Judge(h) }
+
+// Check judges a run folder or a history file again, a record at a time, and changes
+// nothing. Unless it is invalid, a run with a workload that is not registered is unknown.
+func Check(path string) (*result.Run, error) { return trial.Check(path) }

@@ -39,7 +39,9 @@ func TestASeedGivesTheSameHistoryOnAnyNumberOfCores(t *testing.T) {
 	digest := func(seed uint64, cores int) [sha256.Size]byte {
 		runtime.GOMAXPROCS(cores)
 		var text bytes.Buffer
-		require.NoError(t, history.Write(&text, simulate(t, swarm, seed).History))
+		h, err := simulate(t, swarm, seed).History()
+		require.NoError(t, err)
+		require.NoError(t, history.Write(&text, h))
 		return sha256.Sum256(text.Bytes())
 	}
 	seen := map[[sha256.Size]byte]bool{}

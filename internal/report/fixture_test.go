@@ -102,11 +102,35 @@ func (s *staged) poison() *staged {
 	return s
 }
 
+func (s *staged) records(use func(history.Record)) error {
+	for record := range s.history.Records() {
+		use(record)
+	}
+	return nil
+}
+
+func (s *staged) digest(marks int) *Digest {
+	d := NewDigest(s.history.Header)
+	d.lanes.limit = marks
+	_ = s.records(d.Add)
+	return d
+}
+
+func (s *staged) logLines(yield func(int, cluster.LogLine) bool) {
+	for node, lines := range s.logs {
+		for _, line := range lines {
+			if !yield(node, line) {
+				return
+			}
+		}
+	}
+}
+
 func (s *staged) save(t testing.TB, dir string) string {
 	t.Helper()
 	require.NoError(t, os.MkdirAll(dir, 0o755))
 	require.NoError(t, s.run.Write(dir))
-	require.NoError(t, WriteRun(dir, s.run, s.history, s.logs))
+	require.NoError(t, WriteRun(dir, s.run, s.digest(maxMarks), s.records, s.logLines))
 	return dir
 }
 

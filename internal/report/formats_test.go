@@ -22,7 +22,7 @@ import (
 
 func summaryOf(t *testing.T, s *staged) string {
 	var out strings.Builder
-	require.NoError(t, Summary(&out, s.run, Options{History: s.history}))
+	require.NoError(t, Summary(&out, s.run, s.records))
 	return out.String()
 }
 
@@ -57,7 +57,7 @@ func TestSummaryOfAFailureLeadsWithItAndProvesIt(t *testing.T) {
 
 func TestATerminalGetsColourAndWrapping(t *testing.T) {
 	s := &sheet{screen: screen{width: 50, colour: true}}
-	s.run(stage(900).run, Options{})
+	s.run(stage(900).run, nil)
 	assert.True(t, strings.HasPrefix(s.String(), "\x1b[1;32mVALID\x1b[0m  No promise was broken in 900 operations\n       under 1 fault.\n"), s.String())
 }
 
@@ -158,4 +158,18 @@ func TestStepSummaryIsAppendedTo(t *testing.T) {
 
 	t.Setenv("GITHUB_STEP_SUMMARY", "")
 	assert.NoError(t, AppendStepSummary("no such folder"))
+}
+
+func TestAReasonIsInTheJUnitBodyAndACrashKeepsItsStack(t *testing.T) {
+	s := stage(100)
+	s.run.Verdict = checker.Unknown
+	s.run.Checks[1] = checker.CheckResult{Name: "watches", Verdict: checker.Unknown, Reason: "the check crashed: boom\nmain.judge()\n\tjudge.go:7"}
+	var suites junitSuites
+	require.NoError(t, xml.Unmarshal([]byte(readText(t, s.save(t, t.TempDir()), JUnitFile)), &suites))
+	assert.Contains(t, suites.Suite.Cases[1].Error.Text, "the check crashed: boom\nmain.judge()\n")
+
+	var summary strings.Builder
+	require.NoError(t, Summary(&summary, s.run, nil))
+	assert.Contains(t, summary.String(), "could not decide: the check crashed: boom\n")
+	assert.Contains(t, summary.String(), "\n      main.judge()\n          judge.go:7\n")
 }

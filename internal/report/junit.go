@@ -55,7 +55,11 @@ func newSuite(name string, seconds float64, properties ...junitProperty) *junitS
 	return &junitSuite{Name: Printable(joinNonEmpty(".", "zabotage", name)), Time: fmt.Sprintf("%.3f", seconds), Properties: properties}
 }
 
+// problem starts the body with the message unless that has it already, since GitLab shows only the body.
 func problem(kind, message string, lines ...string) *junitProblem {
+	if said := printableLines(message); !slices.Contains(lines, said[0]) {
+		lines = append(said, lines...)
+	}
 	return &junitProblem{Type: Printable(kind), Message: Printable(firstLine(message)), Text: strings.Join(lines, "\n")}
 }
 
@@ -84,12 +88,12 @@ func (s *junitSuite) write(w io.Writer) error {
 	return err
 }
 
-func runJUnit(w io.Writer, r *result.Run, opts Options) error {
+func runJUnit(w io.Writer, r *result.Run, proofs excerpt) error {
 	suite := newSuite(r.Scenario, r.Seconds,
 		junitProperty{"on", r.On}, junitProperty{"server", joinNonEmpty(" ", r.Server, r.ServerVersion)},
 		junitProperty{"seed", strconv.FormatUint(r.Seed, 10)})
 	for _, check := range r.Checks {
-		suite.add(check.Name, check.Verdict, checkProblem(check, r, opts), check.Covered)
+		suite.add(check.Name, check.Verdict, checkProblem(check, r, proofs), check.Covered)
 	}
 	// The run's verdict can rest on something that no check stands for, such as an interruption.
 	hasVerdict := func(c checker.CheckResult) bool { return c.Verdict == r.Verdict }
@@ -99,7 +103,7 @@ func runJUnit(w io.Writer, r *result.Run, opts Options) error {
 	return suite.write(w)
 }
 
-func checkProblem(check checker.CheckResult, r *result.Run, opts Options) *junitProblem {
+func checkProblem(check checker.CheckResult, r *result.Run, proofs excerpt) *junitProblem {
 	kind, message := string(check.Verdict), check.Reason
 	var lines []string
 	// A check can be invalid only through the consequences of another's violation.
@@ -111,7 +115,7 @@ func checkProblem(check checker.CheckResult, r *result.Run, opts Options) *junit
 			kind, message = v.Rule, v.Message
 		}
 		lines = append(lines, Printable(tally(v))+" at "+moment(v.At.Seconds()))
-		lines = append(append(lines, explain(v, r, opts.History).lines()...), "")
+		lines = append(append(lines, explain(v, r, proofs).lines()...), "")
 	}
 	return problem(kind, message, append(lines, Printable(r.Replay))...)
 }
@@ -139,7 +143,7 @@ func campaignJUnit(w io.Writer, c *result.Campaign) error {
 	}
 	if len(c.Broken) > 0 {
 		message := c.Broken[0].Message
-		suite.add("environment", verdictError, problem("error", message, printableLines(message)...), "")
+		suite.add("environment", verdictError, problem("error", message), "")
 	}
 	return suite.write(w)
 }

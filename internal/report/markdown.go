@@ -17,8 +17,8 @@ const (
 	maxMarkdownText       = 1000
 )
 
-// Markdown writes a run's summary as GitHub-flavoured Markdown.
-func Markdown(w io.Writer, r *result.Run, opts Options) error {
+// runMarkdown writes a run's summary as GitHub-flavoured Markdown.
+func runMarkdown(w io.Writer, r *result.Run, proofs excerpt) error {
 	var m markdown
 	m.verdict(r.Verdict, r.Scenario, headline(r))
 	for i, v := range r.Violations {
@@ -27,7 +27,7 @@ func Markdown(w io.Writer, r *result.Run, opts Options) error {
 			break
 		}
 		fmt.Fprintf(&m, "### %s at %s\n\n", escapeMarkdown(tally(v)), moment(v.At.Seconds()))
-		m.code(explain(v, r, opts.History).lines()...)
+		m.code(explain(v, r, proofs).lines()...)
 	}
 	if r.Verdict != checker.Valid && r.Replay != "" {
 		m.WriteString("To see it again:\n\n")
@@ -42,7 +42,7 @@ func Markdown(w io.Writer, r *result.Run, opts Options) error {
 	return err
 }
 
-// CampaignMarkdown is Markdown for a campaign.
+// CampaignMarkdown is runMarkdown for a campaign.
 func CampaignMarkdown(w io.Writer, c *result.Campaign) error {
 	var m markdown
 	m.verdict(campaignVerdict(c), "campaign", campaignHeadline(c))

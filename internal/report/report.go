@@ -9,11 +9,11 @@ import (
 	"bufio"
 	"errors"
 	"io"
+	"iter"
 	"os"
 	"path/filepath"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 )
 
@@ -25,19 +25,16 @@ const (
 	MarkdownFile = "summary.md"
 )
 
-// Options adjusts a run's summary.
-type Options struct {
-	// History, if set, lets the summary quote the operations that prove a violation.
-	History *history.History
-}
+// Logs yields the servers' log lines, each with its node.
+type Logs = iter.Seq2[int, cluster.LogLine]
 
-// WriteRun writes report.html, junit.xml and summary.md in dir. Logs are by node, and may be nil.
-func WriteRun(dir string, r *result.Run, h *history.History, logs map[int][]cluster.LogLine) error {
-	opts := Options{History: h}
-	return errors.Join(
-		create(dir, RunPage, func(w io.Writer) error { return writeRunPage(w, r, h, logs) }),
-		create(dir, JUnitFile, func(w io.Writer) error { return runJUnit(w, r, opts) }),
-		create(dir, MarkdownFile, func(w io.Writer) error { return Markdown(w, r, opts) }),
+// WriteRun writes report.html, junit.xml and summary.md in dir. The digest has seen the records.
+func WriteRun(dir string, r *result.Run, d *Digest, records Records, logs Logs) error {
+	page, proofs, err := newRunPage(r, d, records, logs)
+	return errors.Join(err,
+		create(dir, JUnitFile, func(w io.Writer) error { return runJUnit(w, r, proofs) }),
+		create(dir, MarkdownFile, func(w io.Writer) error { return runMarkdown(w, r, proofs) }),
+		create(dir, RunPage, func(w io.Writer) error { return renderPage(w, "run.html", page) }),
 	)
 }
 

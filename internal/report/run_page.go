@@ -4,23 +4,15 @@ import (
 	"cmp"
 	"fmt"
 	"html/template"
-	"io"
 	"slices"
-	"strings"
 
 	"github.com/zabotage/zabotage/checker"
-	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 )
 
 const (
 	maxPageViolations = 30
 	maxConsequences   = 20
-	// maxKeyViewBytes is for all of Porcupine's views together.
-	maxKeyViewBytes = 768 << 10
-	maxKeyViews     = 3
-	maxKeysTried    = 8
 )
 
 // runPage is the data of run.html.
@@ -37,58 +29,23 @@ type runPage struct {
 	Thinned []string
 }
 
-// keyView is Porcupine's own page for a key that is not linearizable.
-type keyView struct{ Path, Page string }
-
-func writeRunPage(w io.Writer, r *result.Run, h *history.History, logs map[int][]cluster.LogLine) error {
-	page := &runPage{frame: runFrame(r), Run: r, ListedFaults: listed(r.Faults)}
+// newRunPage reads the history again if there is a violation, and returns what it found of the proofs.
+func newRunPage(r *result.Run, d *Digest, records Records, logs Logs) (page *runPage, proofs excerpt, err error) {
+	page = &runPage{frame: runFrame(r), Run: r, ListedFaults: listed(r.Faults)}
 	shown := r.Violations[:min(len(r.Violations), maxPageViolations)]
 	page.MoreViolations = len(r.Violations) - len(shown)
+	near, keys := newCloseUps(shown, maxCloseUpMarks), newKeyHistories(shown)
+	proofs = recall(records, r.Violations, near.add, keys.add)
 	for _, v := range shown {
 		v.Consequences = v.Consequences[:min(len(v.Consequences), maxConsequences)]
-		page.Violations = append(page.Violations, explain(v, r, h))
+		page.Violations = append(page.Violations, explain(v, r, proofs))
 	}
 	if len(r.Downtime) > 0 {
 		page.LongestDowntime = worstDowntime(r).Longest
 	}
-	var err error
-	if page.TimelineData, page.Thinned, err = packTimeline(r, h, page.Violations, logs); err != nil {
-		return err
-	}
-	page.addKeyViews(h, withConsequences(shown))
-	return renderPage(w, "run.html", page)
-}
-
-func (p *runPage) addKeyViews(h *history.History, violations []checker.Violation) {
-	room, leftOut := maxKeyViewBytes, 0
-	tried := map[string]bool{}
-	for _, v := range violations {
-		if v.Path == "" || tried[v.Path] || len(tried) == maxKeysTried {
-			continue
-		}
-		tried[v.Path] = true
-		var view strings.Builder
-		switch {
-		case writeKeyView(&view, h, v) != nil:
-			// Taken alone, the operations on this path show nothing wrong.
-		case len(p.KeyViews) == maxKeyViews || view.Len() > room:
-			leftOut++
-		default:
-			room -= view.Len()
-			p.KeyViews = append(p.KeyViews, keyView{Path: v.Path, Page: view.String()})
-		}
-	}
-	if leftOut > 0 {
-		p.Thinned = append(p.Thinned, "Porcupine’s view is left out for "+count(leftOut, "key")+".")
-	}
-}
-
-func writeKeyView(w io.Writer, h *history.History, v checker.Violation) error {
-	var page strings.Builder
-	if err := checker.Visualize(&page, h, v); err != nil {
-		return err
-	}
-	return renderPage(w, "porcupine.html", page.String())
+	page.TimelineData, page.Thinned, err = packTimeline(r, d, page.Violations, near.marks, logs)
+	page.addKeyViews(keys, d.outline.Header)
+	return page, proofs, err
 }
 
 func runFrame(r *result.Run) frame {

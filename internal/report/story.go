@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/checker"
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/workloads"
 )
@@ -35,7 +34,7 @@ func headline(r *result.Run) string {
 	case r.Interrupted:
 		return "The run was interrupted, so it proves nothing."
 	default:
-		return joinNonEmpty(": ", "The "+name+" check could not decide", message)
+		return joinNonEmpty(": ", "The "+name+" check could not decide", firstLine(message))
 	}
 }
 
@@ -103,7 +102,9 @@ func runFacts(r *result.Run) []fact {
 }
 
 // checkDetail is what a check's verdict rests on.
-func checkDetail(c checker.CheckResult) string { return joinNonEmpty("; ", c.Reason, c.Covered) }
+func checkDetail(c checker.CheckResult) string {
+	return joinNonEmpty("; ", firstLine(c.Reason), c.Covered)
+}
 
 // explanation is a violation with all that a reader needs to believe it.
 type explanation struct {
@@ -129,19 +130,11 @@ func (s proofStep) String() string {
 	return fmt.Sprintf("%9s  client %d, node %d  %s", moment(s.At), s.Client, s.Node, s.Text)
 }
 
-func explain(v checker.Violation, r *result.Run, h *history.History) explanation {
+func explain(v checker.Violation, r *result.Run, proofs excerpt) explanation {
 	e := explanation{Violation: v, Promise: promise(v.Rule), FaultsBefore: faultsBefore(r.Faults, v.At.Seconds())}
-	if h == nil {
-		return e
-	}
-	for _, id := range v.Ops {
-		if id >= 0 && id < len(h.Ops) {
-			e.Proof = append(e.Proof, operationStep(h, &h.Ops[id]))
-		}
-	}
-	for _, id := range v.Events {
-		if id >= 0 && id < len(h.Events) {
-			e.Proof = append(e.Proof, eventStep(h, &h.Events[id]))
+	for _, key := range cited(v) {
+		if a, found := proofs[key]; found {
+			e.Proof = append(e.Proof, stepOf(a))
 		}
 	}
 	slices.SortStableFunc(e.Proof, func(a, b proofStep) int { return cmp.Compare(a.At, b.At) })
@@ -152,24 +145,13 @@ func explain(v checker.Violation, r *result.Run, h *history.History) explanation
 	return e
 }
 
-func operationStep(h *history.History, op *history.Op) proofStep {
-	conn := &h.Conns[op.Conn]
-	return proofStep{
-		At: op.Call.Seconds(), Until: max(op.Call, op.Return).Seconds(),
-		Client: conn.Client.ID, Node: conn.Node, Text: Printable(clip(op.String(), maxStepText)),
+func stepOf(a action) proofStep {
+	if a.op != nil && !a.op.Answered() {
+		a.until = a.at
 	}
-}
-
-func eventStep(h *history.History, event *history.Event) proofStep {
-	conn := &h.Conns[event.Conn]
 	return proofStep{
-		At: event.At.Seconds(), Until: event.At.Seconds(),
-		Client: conn.Client.ID, Node: conn.Node, Text: Printable(clip(describeEvent(event), maxStepText)),
+		At: a.at.Seconds(), Until: a.until.Seconds(), Client: a.conn.Client.ID, Node: a.conn.Node, Text: Printable(clip(a.String(), maxStepText)),
 	}
-}
-
-func describeEvent(event *history.Event) string {
-	return fmt.Sprintf("watch event %v %s", event.Type, event.Path)
 }
 
 // faultsBefore returns the last faults to take effect before a moment, in order of starting.

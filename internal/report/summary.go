@@ -21,10 +21,10 @@ const (
 )
 
 // Summary writes a run's verdict, and then the reasons for it. It uses colour
-// if w is a terminal and NO_COLOR is not set.
-func Summary(w io.Writer, r *result.Run, opts Options) error {
+// if w is a terminal and NO_COLOR is not set. With records, it quotes the proof.
+func Summary(w io.Writer, r *result.Run, records Records) error {
 	s := &sheet{screen: screenOf(w)}
-	s.run(r, opts)
+	s.run(r, recall(records, r.Violations[:min(len(r.Violations), 1)]))
 	_, err := io.WriteString(w, s.String())
 	return err
 }
@@ -43,10 +43,10 @@ type sheet struct {
 	screen
 }
 
-func (s *sheet) run(r *result.Run, opts Options) {
+func (s *sheet) run(r *result.Run, proofs excerpt) {
 	s.verdict(r.Verdict, headline(r))
 	if len(r.Violations) > 0 {
-		s.violation(explain(r.Violations[0], r, opts.History))
+		s.violation(explain(r.Violations[0], r, proofs))
 		s.otherViolations(r.Violations[1:])
 	}
 	s.WriteString("\n")
@@ -109,6 +109,9 @@ func (s *sheet) checks(checks []checker.CheckResult) {
 	for _, c := range checks {
 		verdict := s.paint(styleOf(c.Verdict), fmt.Sprintf("%-7s", Printable(string(c.Verdict))))
 		s.hang(fmt.Sprintf("  %s  %-*s  ", verdict, nameWidth, Printable(c.Name)), nameWidth+13, checkDetail(c))
+		for _, line := range printableLines(c.Reason)[1:] { // the stack of a check that crashed
+			s.WriteString("      " + line + "\n")
+		}
 	}
 }
 

@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"compress/gzip"
 	"encoding/base64"
 	"encoding/json"
 	"errors"
@@ -10,7 +9,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zabotage/zabotage/cluster"
+	"github.com/klauspost/compress/gzip"
+
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 )
@@ -18,7 +18,7 @@ import (
 // A timeline starts with this many marks and log lines, and has both halved
 // until it fits its share of the 10 MB that a page may take.
 const (
-	maxMarks         = 100_000
+	maxMarks         = 30_000
 	maxLogLines      = 30_000
 	maxTimelineBytes = 6 << 20
 )
@@ -59,14 +59,16 @@ type roleSpan struct {
 }
 
 // packTimeline returns the timeline as gzipped JSON in base64, and what it leaves out.
-func packTimeline(r *result.Run, h *history.History, violations []explanation, logs map[int][]cluster.LogLine) (string, []string, error) {
+func packTimeline(r *result.Run, d *Digest, violations []explanation, closeUps []laneMark, logs Logs) (string, []string, error) {
+	h := &d.outline
 	t := timeline{
 		End: seconds(h.End), Violations: timelineViolations(violations), Faults: timelineFaults(r.Faults),
-		Roles: roleSpans(h), Plots: plot(h),
+		Roles: roleSpans(h), Plots: d.plotter.plots(h.End),
 	}
 	for marks, lines := maxMarks, maxLogLines; ; marks, lines = marks/2, lines/2 {
 		var thinnedClients, thinnedLogs []string
-		t.Clients, thinnedClients = clientLanes(h, violations, marks)
+		d.lanes.thin(marks, h.End)
+		t.Clients, thinnedClients = d.lanes.draw(&h.Header, closeUps)
 		t.Logs, thinnedLogs = logLines(h, violations, logs, lines)
 		packed, err := pack(&t)
 		if err != nil || len(packed) <= maxTimelineBytes || lines == 0 {

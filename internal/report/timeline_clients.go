@@ -3,13 +3,10 @@ package report
 import (
 	"cmp"
 	"fmt"
-	"maps"
 	"slices"
-	"sort"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/zk"
 )
 
 const (
@@ -36,107 +33,35 @@ const eventMark = "event"
 
 var markKinds = map[history.Outcome]string{history.OK: "ok", history.Failed: "refused", history.Unknown: "unknown"}
 
-// clientLanes draws up about limit marks, and says what it left out.
-func clientLanes(h *history.History, violations []explanation, limit int) (lanes []clientLane, thinned []string) {
-	byID, clients := chooseClients(h, violations)
-	sieve := newSieve(h, violations, len(byID), limit)
-	all, kept := 0, 0
-	add := func(conn *history.Conn, kind string, at, until time.Duration, cited bool, text func() string) {
-		all++
-		if lane := byID[conn.Client.ID]; lane != nil && (sieve.keeps(lane.ID, kind, at, until) || cited) {
-			kept++
-			lane.Marks = append(lane.Marks, mark{seconds(at), seconds(until), kind, conn.Node, Printable(clip(text(), maxMarkText))})
-		}
-	}
-	citedOps, citedEvents := cited(violations)
-	for i := range h.Ops {
-		if op := &h.Ops[i]; op.Request.Op != zk.OpPing {
-			add(&h.Conns[op.Conn], markKinds[op.Outcome], op.Call, settled(h, op), citedOps[i], op.String)
-		}
-	}
-	for i := range h.Events {
-		event := &h.Events[i]
-		add(&h.Conns[event.Conn], eventMark, event.At, event.At, citedEvents[i], func() string { return describeEvent(event) })
-	}
-
-	if len(byID) < clients {
-		thinned = append(thinned, fmt.Sprintf("%s of %s have a lane.", number(len(byID)), count(clients, "client")))
-	}
-	if kept < all {
-		thinned = append(thinned, fmt.Sprintf("The lanes show %s of %s operations and events%s. The plots and the checks are not thinned.",
-			number(kept), number(all), sieve.describe()))
-	}
-	return sortedLanes(byID), thinned
+// laneMark is a mark that does not hold on to its operation, whose data may be large.
+type laneMark struct {
+	key        actionKey
+	client     history.Client
+	node       int
+	kind, text string
+	at, until  time.Duration
 }
 
-// settled is when the client stopped waiting for an operation.
-func settled(h *history.History, op *history.Op) time.Duration {
-	if op.Outcome != history.Unknown {
-		return op.Return
+func kindOf(a action) string {
+	if a.op == nil {
+		return eventMark
 	}
-	return max(cmp.Or(h.Conns[op.Conn].Closed, h.End), op.Call)
+	return markKinds[a.op.Outcome]
 }
 
-func cited(violations []explanation) (ops, events map[int]bool) {
-	ops, events = map[int]bool{}, map[int]bool{}
-	for _, v := range violations {
-		for _, id := range listed(v.Ops) {
-			ops[id] = true
-		}
-		for _, id := range listed(v.Events) {
-			events[id] = true
-		}
-	}
-	return ops, events
+func markOf(a action) laneMark {
+	return laneMark{a.key, a.conn.Client, a.conn.Node, kindOf(a), clip(a.String(), maxMarkText), a.at, a.until}
 }
 
-// chooseClients gives a lane to every client in a proof, and to the first of the others.
-func chooseClients(h *history.History, violations []explanation) (lanes map[int]*clientLane, clients int) {
-	inProof, seen := map[int]bool{}, map[int]bool{}
-	for _, v := range violations {
-		for _, step := range v.Proof {
-			inProof[step.Client] = true
-		}
-	}
-	lanes = map[int]*clientLane{}
-	for _, conn := range h.Conns {
-		id := conn.Client.ID
-		if !seen[id] && (inProof[id] || len(lanes) < maxClientLanes) {
-			lanes[id] = &clientLane{ID: id, Label: fmt.Sprintf("%s %d", Printable(clientRole(h, conn.Client)), id), Marks: []mark{}}
-		}
-		seen[id] = true
-	}
-	return lanes, len(seen)
-}
-
-func clientRole(h *history.History, client history.Client) string {
-	switch {
-	case client.Final:
-		return "final read"
-	case client.Workload >= 0 && client.Workload < len(h.Header.Workloads):
-		return h.Header.Workloads[client.Workload].Kind
-	default:
-		return "set-up"
-	}
-}
-
-func sortedLanes(byID map[int]*clientLane) []clientLane {
-	lanes := make([]clientLane, 0, len(byID))
-	for _, id := range slices.Sorted(maps.Keys(byID)) {
-		slices.SortStableFunc(byID[id].Marks, func(a, b mark) int { return cmp.Compare(a.At, b.At) })
-		lanes = append(lanes, *byID[id])
-	}
-	return lanes
-}
-
-// sieve thins marks without changing the picture. It keeps one of each kind
-// for each client in each slot of time, so that a gap on a lane is a real one,
-// and keeps everything close to a violation.
-type sieve struct {
-	// slot is zero if everything is kept.
-	slot    time.Duration
-	windows [][2]time.Duration
-	// filled is one past the last slot in which a mark was kept.
+// lanes keeps a limited number of marks, and thins them without changing the picture: it keeps
+// one of each kind for each client in each slot of time, so that a gap on a lane is a real one.
+type lanes struct {
+	limit, all int
+	marks      []laneMark
+	// hasLane holds every client.
+	hasLane map[int]bool
+	// slot is zero while everything is kept, and filled is one past the last slot in which a mark was.
+	slot   time.Duration
 	filled map[sieveKey]time.Duration
 }
 
@@ -146,50 +71,89 @@ type sieveKey struct {
 	slow   bool
 }
 
-func newSieve(h *history.History, violations []explanation, lanes, limit int) *sieve {
-	if len(h.Ops)+len(h.Events) <= limit {
-		return &sieve{}
+func newLanes(limit int) lanes {
+	return lanes{limit: limit, hasLane: map[int]bool{}, filled: map[sieveKey]time.Duration{}}
+}
+
+func (l *lanes) admit(client history.Client) {
+	if _, known := l.hasLane[client.ID]; !known {
+		l.hasLane[client.ID] = len(l.hasLane) < maxClientLanes
 	}
-	slots := max(limit/2/max(lanes, 1), 1)
-	s := &sieve{slot: max(h.End/time.Duration(slots), 1), filled: map[sieveKey]time.Duration{}}
-	var moments []time.Duration
-	for _, v := range violations {
-		moments = append(moments, v.At)
-		for _, step := range v.Proof {
-			moments = append(moments, time.Duration(step.At*float64(time.Second)))
+}
+
+func (l *lanes) add(a action) {
+	if a.isPing() {
+		return
+	}
+	if l.all++; l.hasLane[a.conn.Client.ID] && l.keeps(a.conn.Client.ID, kindOf(a), a.at, a.until) {
+		if l.marks = append(l.marks, markOf(a)); len(l.marks) > l.limit {
+			l.thin(l.limit*2/3, a.until)
 		}
 	}
-	if len(h.Ops) == 0 {
-		return s
-	}
-	for _, at := range moments {
-		reach := limit / 8 / len(moments)
-		middle := sort.Search(len(h.Ops)-1, func(i int) bool { return h.Ops[i].Call >= at })
-		s.windows = append(s.windows, [2]time.Duration{h.Ops[max(middle-reach, 0)].Call, h.Ops[min(middle+reach, len(h.Ops)-1)].Call})
-	}
-	return s
 }
 
-// keeps must see each kind of mark in order of time.
-func (s *sieve) keeps(client int, kind string, at, until time.Duration) bool {
-	if s.slot == 0 {
+func (l *lanes) keeps(client int, kind string, at, until time.Duration) bool {
+	if l.slot == 0 {
 		return true
 	}
-	key := sieveKey{client: client, kind: kind, slow: until-at > s.slot}
-	if slot := at / s.slot; slot >= s.filled[key] {
-		s.filled[key] = slot + 1
-		return true
+	key, slot := sieveKey{client, kind, until-at > l.slot}, until/l.slot
+	if slot < l.filled[key] {
+		return false
 	}
-	return slices.ContainsFunc(s.windows, func(w [2]time.Duration) bool { return w[0] <= at && at <= w[1] })
+	l.filled[key] = slot + 1
+	return true
 }
 
-func (s *sieve) describe() string {
-	if s.slot == 0 {
+// thin doubles the slot until few enough marks are left, or one slot covers the run so far.
+func (l *lanes) thin(limit int, now time.Duration) {
+	for len(l.marks) > limit && l.slot <= now {
+		l.slot = max(2*l.slot, time.Millisecond)
+		clear(l.filled)
+		l.marks = slices.DeleteFunc(l.marks, func(m laneMark) bool { return !l.keeps(m.client.ID, m.kind, m.at, m.until) })
+	}
+}
+
+// draw lays out the marks together with the close-ups, and says what is left out.
+func (l *lanes) draw(header *history.Header, closeUps []laneMark) (drawn []clientLane, thinned []string) {
+	marks := slices.Concat(l.marks, closeUps)
+	slices.SortStableFunc(marks, func(a, b laneMark) int { return cmp.Or(a.client.ID-b.client.ID, cmp.Compare(a.at, b.at)) })
+	drawn, seen := []clientLane{}, map[actionKey]bool{}
+	for _, m := range marks {
+		if len(drawn) == 0 || drawn[len(drawn)-1].ID != m.client.ID {
+			drawn = append(drawn, clientLane{ID: m.client.ID, Label: fmt.Sprintf("%s %d", Printable(clientRole(header, m.client)), m.client.ID)})
+		}
+		if lane := &drawn[len(drawn)-1]; !seen[m.key] {
+			lane.Marks, seen[m.key] = append(lane.Marks, mark{seconds(m.at), seconds(m.until), m.kind, m.node, Printable(m.text)}), true
+		}
+	}
+	if len(l.hasLane) > maxClientLanes {
+		thinned = append(thinned, fmt.Sprintf("%s of %s have a lane.", number(len(drawn)), count(len(l.hasLane), "client")))
+	}
+	if len(seen) < l.all {
+		thinned = append(thinned, fmt.Sprintf("The lanes show %s of %s operations and events%s. The plots and the checks are not thinned.",
+			number(len(seen)), number(l.all), l.describe(len(closeUps) > 0)))
+	}
+	return drawn, thinned
+}
+
+func (l *lanes) describe(closeUps bool) string {
+	if l.slot == 0 {
 		return ""
 	}
-	text := ": for each client, one of each outcome in every " + s.slot.Round(10*time.Microsecond).String()
-	if len(s.windows) > 0 {
+	text := ": for each client, one of each outcome in every " + l.slot.String()
+	if closeUps {
 		text += ", and all that are close to a violation or its proof"
 	}
 	return text
+}
+
+func clientRole(h *history.Header, client history.Client) string {
+	switch {
+	case client.Final:
+		return "final read"
+	case client.Workload >= 0 && client.Workload < len(h.Workloads):
+		return h.Workloads[client.Workload].Kind
+	default:
+		return "set-up"
+	}
 }

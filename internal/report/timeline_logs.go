@@ -9,7 +9,6 @@ import (
 	"strings"
 	"time"
 
-	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
 )
 
@@ -22,21 +21,27 @@ type logLine struct {
 }
 
 // logLines merges the nodes' logs, keeps the limit most telling lines, and says what it left out.
-func logLines(h *history.History, violations []explanation, logs map[int][]cluster.LogLine, limit int) (lines []logLine, thinned []string) {
+func logLines(h *history.History, violations []explanation, logs Logs, limit int) (lines []logLine, thinned []string) {
 	lines = []logLine{}
-	for _, node := range slices.Sorted(maps.Keys(logs)) {
-		for _, line := range logs[node] {
-			lines = append(lines, logLine{At: seconds(line.At), Node: node, Text: line.Text})
+	prune := func() {
+		slices.SortStableFunc(lines, func(a, b logLine) int { return cmp.Or(cmp.Compare(a.At, b.At), a.Node-b.Node) })
+		if len(lines) > limit {
+			lines = mostTelling(lines, h, violations, limit)
 		}
 	}
-	slices.SortStableFunc(lines, func(a, b logLine) int { return cmp.Compare(a.At, b.At) })
-	if all := len(lines); all > limit {
-		lines = mostTelling(lines, h, violations, limit)
+	all := 0
+	for node, line := range logs {
+		all++
+		if lines = append(lines, logLine{seconds(line.At), node, clip(line.Text, maxLogText)}); len(lines) > limit+maxLogLines {
+			prune()
+		}
+	}
+	if prune(); all > limit {
 		thinned = []string{fmt.Sprintf("The panel has the %s of %s closest to a violation, a fault or a change of role; logs/ has them all.",
 			number(limit), count(all, "log line"))}
 	}
 	for i := range lines {
-		lines[i].Text = Printable(clip(strings.ReplaceAll(lines[i].Text, "\t", "  "), maxLogText))
+		lines[i].Text = Printable(strings.ReplaceAll(lines[i].Text, "\t", "  "))
 	}
 	return lines, thinned
 }

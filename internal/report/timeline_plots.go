@@ -1,11 +1,10 @@
 package report
 
 import (
-	"slices"
+	"math"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/zk"
 )
 
 // An interval should be a few pixels wide when the whole run is in view, and hold enough operations not to show mere chance.
@@ -27,51 +26,96 @@ type plots struct {
 	P99     []float64 `json:"p99"`
 }
 
-// plot counts each operation when it ended, so that an outage shows as a gap.
-// It leaves out the final reads, whose burst would flatten all else.
-func plot(h *history.History) plots {
-	step := plotStep(h.End, min(max(len(h.Ops)/operationsPerInterval, minIntervals), maxIntervals))
-	intervals := int(h.End/step) + 1
-	series := func() []float64 { return make([]float64, intervals) }
-	p := plots{Step: step.Seconds(), Reads: series(), Writes: series(), Refused: series(), Unknown: series(), Median: series(), P99: series()}
-	latencies := make([][]time.Duration, intervals)
-	for i := range h.Ops {
-		op := &h.Ops[i]
-		if op.Request.Op == zk.OpPing || h.Conns[op.Conn].Client.Workload == history.Harness {
-			continue
-		}
-		at := min(int(settled(h, op)/step), intervals-1)
-		p.seriesOf(op)[at] += 1 / p.Step
-		if op.Outcome != history.Unknown {
-			// Zero would read as "no replies".
-			latencies[at] = append(latencies[at], max(op.Return-op.Call, time.Microsecond))
-		}
-	}
-	for at, times := range latencies {
-		if len(times) > 0 {
-			slices.Sort(times)
-			p.Median[at], p.P99[at] = seconds(times[len(times)/2]), seconds(times[len(times)*99/100])
-		}
-	}
-	return p
+const (
+	finestStep = 10 * time.Millisecond
+	// Latencies are counted in bins that each end 12% above the last, from 1 µs to 100 s.
+	binsPerDecade = 20
+	latencyBins   = 8 * binsPerDecade
+)
+
+// interval is what ended in one stretch of time.
+type interval struct {
+	reads, writes, refused, unknown int
+	latencies                       [latencyBins]uint32
 }
 
-func (p *plots) seriesOf(op *history.Op) []float64 {
-	switch {
-	case op.Outcome == history.Unknown:
-		return p.Unknown
-	case op.Outcome == history.Failed:
-		return p.Refused
-	case op.Request.Op.IsWrite():
-		return p.Writes
-	default:
-		return p.Reads
+// plotter counts in intervals of a power of ten, of which any round step that the run's end may call for is a multiple.
+type plotter struct {
+	step       time.Duration
+	intervals  []*interval
+	operations int
+}
+
+// add counts an operation when it ended, so that an outage shows as a gap.
+// It leaves out the final reads, whose burst would flatten all else.
+func (p *plotter) add(a action) {
+	if a.op == nil || a.isPing() || a.conn.Client.Workload == history.Harness {
+		return
 	}
+	for a.until/p.step > 10*maxIntervals {
+		p.coarsen(10 * p.step)
+	}
+	in := p.at(int(a.until / p.step))
+	p.operations++
+	switch {
+	case a.op.Outcome == history.Unknown:
+		in.unknown++
+		return
+	case a.op.Outcome == history.Failed:
+		in.refused++
+	case a.op.Request.Op.IsWrite():
+		in.writes++
+	default:
+		in.reads++
+	}
+	in.latencies[min(int(binsPerDecade*math.Log10(float64(max((a.until-a.at).Microseconds(), 1)))), latencyBins-1)]++
+}
+
+func (p *plotter) at(index int) *interval {
+	for len(p.intervals) <= index {
+		p.intervals = append(p.intervals, new(interval))
+	}
+	return p.intervals[index]
+}
+
+func (p *plotter) coarsen(step time.Duration) {
+	fine, each := p.intervals, int(step/p.step)
+	p.step, p.intervals = step, nil
+	for i, part := range fine {
+		in := p.at(i / each)
+		in.reads, in.writes, in.refused, in.unknown = in.reads+part.reads, in.writes+part.writes, in.refused+part.refused, in.unknown+part.unknown
+		for bin, count := range &part.latencies {
+			in.latencies[bin] += count
+		}
+	}
+}
+
+func (p plotter) plots(end time.Duration) plots {
+	p.coarsen(max(p.step, plotStep(end, min(max(p.operations/operationsPerInterval, minIntervals), maxIntervals))))
+	p.at(int(end / p.step))
+	all := plots{Step: p.step.Seconds()}
+	for _, in := range p.intervals {
+		all.Reads, all.Writes = append(all.Reads, float64(in.reads)/all.Step), append(all.Writes, float64(in.writes)/all.Step)
+		all.Refused, all.Unknown = append(all.Refused, float64(in.refused)/all.Step), append(all.Unknown, float64(in.unknown)/all.Step)
+		all.Median, all.P99 = append(all.Median, in.percentile(50)), append(all.P99, in.percentile(99))
+	}
+	return all
+}
+
+// percentile is the middle of its bin, in seconds.
+func (in *interval) percentile(percent int) float64 {
+	below := (in.reads + in.writes + in.refused) * percent / 100
+	for bin, count := range &in.latencies {
+		if below -= int(count); below < 0 {
+			return math.Round(math.Pow(10, (float64(bin)+0.5)/binsPerDecade)) / 1e6
+		}
+	}
+	return 0
 }
 
 // plotStep is the shortest round interval that is long enough.
 func plotStep(length time.Duration, intervals int) time.Duration {
-	for power := 10 * time.Millisecond; ; power *= 10 {
+	for power := finestStep; ; power *= 10 {
 		for _, step := range []time.Duration{power, 2 * power, 5 * power} {
 			if int(length/step) <= intervals {
 				return step

@@ -18,12 +18,18 @@ import (
 )
 
 func (s *staged) explanations() []explanation {
-	return []explanation{explain(s.run.Violations[0], s.run, s.history)}
+	return []explanation{explain(s.run.Violations[0], s.run, recall(s.records, s.run.Violations))}
+}
+
+func (s *staged) lanes(limit int) ([]clientLane, []string) {
+	near := newCloseUps(s.run.Violations, limit/4)
+	recall(s.records, s.run.Violations, near.add)
+	return s.digest(limit).lanes.draw(&s.history.Header, near.marks)
 }
 
 func TestSmallRunsAreNotThinned(t *testing.T) {
 	s := stage(900).loseWrite()
-	lanes, thinned := clientLanes(s.history, s.explanations(), 1000)
+	lanes, thinned := s.lanes(1000)
 	assert.Empty(t, thinned)
 	require.Len(t, lanes, 6)
 	assert.Len(t, lanes[0].Marks, 150)
@@ -32,9 +38,9 @@ func TestSmallRunsAreNotThinned(t *testing.T) {
 
 func TestThinningKeepsTheProofTheRareAndTheShape(t *testing.T) {
 	s := stage(60_000).loseWrite()
-	s.history.Ops[1003].Outcome = history.Unknown
+	s.history.Ops[1003].Outcome, s.history.Ops[1003].Return = history.Unknown, 0
 	s.history.Ops[50_001].Outcome = history.Failed
-	lanes, thinned := clientLanes(s.history, s.explanations(), 2400)
+	lanes, thinned := s.lanes(2400)
 
 	var texts []string
 	for _, lane := range lanes {
@@ -45,7 +51,7 @@ func TestThinningKeepsTheProofTheRareAndTheShape(t *testing.T) {
 			}
 		}
 	}
-	assert.LessOrEqual(t, len(texts), 2400)
+	assert.LessOrEqual(t, len(texts), 2400+2400/4)
 	for _, id := range []int{1003, 50_001, 24_000, 29_990, 30_000, 30_010} {
 		assert.True(t, slices.Contains(texts, s.history.Ops[id].String()), "operation %d is kept", id)
 	}
@@ -58,7 +64,7 @@ func TestThinningKeepsTheLogsAroundAViolation(t *testing.T) {
 	for ms := range 10_000 {
 		s.logs[3] = append(s.logs[3], cluster.LogLine{At: time.Duration(ms) * time.Millisecond, Text: fmt.Sprint("at ", ms)})
 	}
-	lines, thinned := logLines(s.history, s.explanations(), s.logs, 200)
+	lines, thinned := logLines(s.history, s.explanations(), s.logLines, 200)
 	require.Len(t, lines, 200)
 	for _, want := range []logLine{{5.46, 3, "at 5460"}, {5.54, 3, "at 5540"}, {4, 3, "at 4000"}, {5, 2, "leading epoch 2"}} {
 		assert.Contains(t, lines, want)
@@ -69,7 +75,7 @@ func TestThinningKeepsTheLogsAroundAViolation(t *testing.T) {
 func TestPlotsCountEveryOperation(t *testing.T) {
 	s := stage(9000)
 	s.history.Ops[10].Outcome = history.Failed
-	p := plot(s.history)
+	p := s.digest(maxMarks).plotter.plots(s.history.End)
 	total := 0.0
 	for _, rate := range p.Writes {
 		total += rate * p.Step

@@ -6,15 +6,16 @@
 package runnertest
 
 import (
+	"fmt"
 	"os"
 	"strings"
 	"testing"
 
 	"github.com/zabotage/zabotage/checker"
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner"
+	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/scenario"
 )
 
@@ -31,21 +32,17 @@ func Run(t testing.TB, nameOrPath string, opts runner.Options) *result.Run {
 	if opts.Out == "" {
 		opts.Out = keptOnFailure(t)
 	}
-	var recorded *history.History
-	inspect := opts.Inspect
-	opts.Inspect = func(h *history.History) {
-		if recorded = h; inspect != nil {
-			inspect(h)
-		}
-	}
 	r, err := runner.Run(t.Context(), s, opts)
+	if r != nil && r.Verdict != checker.Valid {
+		var summary strings.Builder
+		_ = report.Summary(&summary, r, report.RecordsIn(folder.FindHistory(r.Dir)))
+		if err != nil {
+			fmt.Fprintln(&summary, err)
+		}
+		t.Fatal("\n" + summary.String())
+	}
 	if err != nil {
 		t.Fatalf("run %s: %v", nameOrPath, err)
-	}
-	var summary strings.Builder
-	_ = report.Summary(&summary, r, report.Options{History: recorded})
-	if r.Verdict != checker.Valid {
-		t.Fatal("\n" + summary.String())
 	}
 	return r
 }

@@ -47,6 +47,11 @@ func Run(ctx context.Context, scenarios []*scenario.Scenario, options Options) (
 	if err != nil {
 		return nil, err
 	}
+	release, err := folder.Hold(c.Out)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	progress := c.run.Status
 	defer progress.Close()
 	for _, note := range c.run.Notes {
@@ -59,10 +64,7 @@ func Run(ctx context.Context, scenarios []*scenario.Scenario, options Options) (
 
 	c.runAll(ctx)
 	c.summary.Interrupted, c.summary.Seconds = ctx.Err() != nil, time.Since(c.began).Seconds()
-	if err := folder.SaveCampaign(c.dir, c.summary); err != nil {
-		return nil, err
-	}
-	return c.summary, cmp.Or(ctx.Err(), c.failure)
+	return c.summary, errors.Join(cmp.Or(ctx.Err(), c.failure), folder.SaveCampaign(c.dir, c.summary))
 }
 
 type campaign struct {

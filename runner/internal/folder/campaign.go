@@ -28,7 +28,7 @@ func CheckCampaign(out string) error {
 	if out == "" {
 		return checkWritable(runsFolder)
 	}
-	entries, err := os.ReadDir(out)
+	entries, err := Entries(out)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return input.Errorf("--out must be a folder: %w", err)
 	}
@@ -45,7 +45,7 @@ func belongsToCampaign(dir string, entry fs.DirEntry) bool {
 	if entry.Name() != KeptRuns || !entry.IsDir() {
 		return entry.Type().IsRegular() && slices.Contains(campaignFiles, entry.Name())
 	}
-	runs, err := os.ReadDir(filepath.Join(dir, KeptRuns))
+	runs, err := Entries(filepath.Join(dir, KeptRuns))
 	return err == nil && !slices.ContainsFunc(runs, func(run fs.DirEntry) bool {
 		return !run.IsDir() || CheckRun(filepath.Join(dir, KeptRuns, run.Name())) != nil
 	})

@@ -53,3 +53,40 @@ func CheckApart(out string, inputs []string) error {
 	}
 	return nil
 }
+
+// Hold keeps every other zabotage out of an --out until release is called, or this process ends.
+func Hold(out string) (release func(), err error) {
+	if out == "" {
+		return func() {}, nil // the folder will be a new one
+	}
+	_, absent := os.Stat(out)
+	if err := os.MkdirAll(out, 0o755); err != nil {
+		return nil, err
+	}
+	dir, err := os.Open(out)
+	if err != nil {
+		return nil, err
+	}
+	if heldElsewhere(dir) {
+		dir.Close()
+		return nil, input.Errorf("--out %s is in use by another zabotage: wait for that to end, or name another folder", out)
+	}
+	return func() {
+		if absent != nil {
+			_ = os.Remove(out) // only if nothing came of the run
+		}
+		dir.Close()
+	}, nil
+}
+
+// litter matches what file managers, file systems and interrupted writes leave in a folder unasked, and the files that keep an empty one in git.
+var litter = regexp.MustCompile(`(?i)^(\.DS_Store|\._.*|\.localized|Thumbs\.db|desktop\.ini|\.directory|lost\+found|\.nfs[0-9a-f]+|\.gitkeep|\.gitignore|(result|campaign)\.json\.tmp)$`)
+
+// IsLitter reports whether a file of this name says nothing of whose the folder is.
+func IsLitter(name string) bool { return litter.MatchString(name) }
+
+// Entries lists a folder, less its litter.
+func Entries(dir string) ([]fs.DirEntry, error) {
+	entries, err := os.ReadDir(dir)
+	return slices.DeleteFunc(entries, func(entry fs.DirEntry) bool { return IsLitter(entry.Name()) }), err
+}

@@ -1,20 +1,15 @@
 package folder
 
 import (
-	"bufio"
 	"bytes"
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
-	"strings"
 
-	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner/internal/input"
@@ -73,13 +68,14 @@ func CheckRun(out string) error {
 	if out == "" {
 		return checkWritable(runsFolder)
 	}
-	entries, err := os.ReadDir(out)
+	entries, err := Entries(out)
 	if err != nil && !errors.Is(err, fs.ErrNotExist) {
 		return input.Errorf("--out must be a folder: %w", err)
 	}
-	saved, _ := os.ReadFile(filepath.Join(out, ScenarioFile))
+	saved, err := os.ReadFile(filepath.Join(out, ScenarioFile))
+	ours := bytes.HasPrefix(saved, []byte(savedHeading)) || err == nil && len(saved) == 0 && len(entries) == 1 // as a full disk leaves it
 	for _, entry := range entries {
-		if !bytes.HasPrefix(saved, []byte(savedHeading)) || !belongsToRun(out, entry) {
+		if !ours || !belongsToRun(out, entry) {
 			return input.Errorf("--out %s holds %s, which is not part of an earlier run: name a new or empty folder", out, entry.Name())
 		}
 	}
@@ -90,34 +86,6 @@ func belongsToRun(dir string, entry fs.DirEntry) bool {
 	if entry.Name() != Logs || !entry.IsDir() {
 		return entry.Type().IsRegular() && slices.Contains(runFiles, entry.Name())
 	}
-	logs, err := os.ReadDir(filepath.Join(dir, Logs))
+	logs, err := Entries(filepath.Join(dir, Logs))
 	return err == nil && !slices.ContainsFunc(logs, func(log fs.DirEntry) bool { return log.IsDir() || !logName.MatchString(log.Name()) })
-}
-
-// WriteHistory saves a history that was built in memory.
-func WriteHistory(dir string, h *history.History) error {
-	return writeFile(filepath.Join(dir, HistoryFile), func(w io.Writer) error { return history.Write(w, h) })
-}
-
-// WriteLogs saves the servers' logs.
-func WriteLogs(dir string, logs map[int][]cluster.LogLine) error {
-	err := os.MkdirAll(filepath.Join(dir, Logs), 0o755)
-	for node, lines := range logs {
-		err = errors.Join(err, writeFile(filepath.Join(dir, Logs, fmt.Sprintf("node-%d.log", node)), func(w io.Writer) error {
-			for _, line := range lines {
-				fmt.Fprintf(w, "%10.6f %s\n", line.At.Seconds(), strings.TrimRight(line.Text, "\n"))
-			}
-			return nil // the buffer keeps its first error for Flush
-		}))
-	}
-	return err
-}
-
-func writeFile(path string, write func(io.Writer) error) error {
-	file, err := os.Create(path)
-	if err != nil {
-		return err
-	}
-	buffered := bufio.NewWriter(file)
-	return errors.Join(write(buffered), buffered.Flush(), file.Close())
 }

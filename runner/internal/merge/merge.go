@@ -25,26 +25,46 @@ func Shards(dirs []string, out string) (*result.Campaign, error) {
 	if err := cmp.Or(folder.CheckCampaign(out), folder.CheckApart(out, dirs)); err != nil {
 		return nil, err
 	}
+	release, err := folder.Hold(out)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	dir, err := folder.MakeCampaign(out, merged)
 	if err != nil {
 		return nil, err
 	}
 	for _, shard := range shards {
-		kept := filepath.Join(shard.Dir, folder.KeptRuns)
-		if _, err := os.Stat(kept); errors.Is(err, fs.ErrNotExist) {
-			continue
-		}
-		// Shards share no seed, so their run folders share no name.
-		if err := os.CopyFS(filepath.Join(dir, folder.KeptRuns), os.DirFS(kept)); err != nil {
-			return nil, fmt.Errorf("copy the runs of %s: %w", shard.Dir, err)
+		if err == nil {
+			err = copyRuns(filepath.Join(shard.Dir, folder.KeptRuns), filepath.Join(dir, folder.KeptRuns))
 		}
 	}
+	if err != nil {
+		return merged, fmt.Errorf("copy the shards' runs: %w", err)
+	}
 	return merged, folder.SaveCampaign(dir, merged)
+}
+
+// copyRuns overwrites nothing. Shards share no seed, so their run folders share no name.
+func copyRuns(from, to string) error {
+	runs, err := folder.Entries(from)
+	if errors.Is(err, fs.ErrNotExist) {
+		return nil
+	}
+	for _, run := range runs {
+		if err == nil && run.IsDir() {
+			err = os.CopyFS(filepath.Join(to, run.Name()), os.DirFS(filepath.Join(from, run.Name())))
+		}
+	}
+	return err
 }
 
 // withSubfolders puts the subfolders of any folder of shards in its place, leaving out the merge's own.
 func withSubfolders(dirs []string, out string) (expanded []string) {
 	for _, dir := range dirs {
+		if folder.IsLitter(filepath.Base(dir)) {
+			continue
+		}
 		var shards []string
 		entries, _ := os.ReadDir(dir) // readShards reports what cannot be read
 		for _, entry := range entries {

@@ -30,7 +30,13 @@ func Run(ctx context.Context, dir string, opts trial.Options, times int) (*resul
 	if err != nil {
 		return nil, err
 	}
+	release, err := folder.Hold(opts.Out)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	defer saved.Opts.Status.Close()
+	saved.Opts.Live = times <= 1
 	saved.Opts.Announce("Replaying", saved.Scenario)
 	t, err := saved.Repeat(ctx, saved.Scenario, max(times, 1))
 	if t.Runs > 0 && saved.Rule != "" {
@@ -86,6 +92,7 @@ func Load(dir string, opts trial.Options) (*Saved, error) {
 	if saved.Opts, err = opts.Resolve(); err != nil {
 		return nil, err
 	}
+	saved.Opts.FailFast = r.FailFast
 	saved.Opts.NeedsTrigger = slices.ContainsFunc(r.Faults, wasTriggered)
 	_, err = saved.Opts.Suits(saved.Scenario)
 	return saved, cmp.Or(err, folder.CheckRun(opts.Out), folder.CheckApart(opts.Out, []string{dir}))
@@ -149,11 +156,5 @@ func (s *Saved) Conclude(o *trial.Outcome, err error) (*result.Run, error) {
 	if then, now := s.Result.Build.Zabotage, o.Result.Build.Zabotage; then != now && s.Opts.On == trial.Sim && s.Result.On == trial.Sim {
 		o.Note("The saved run was made by zabotage %s and this one by %s, so their timing may differ.", then, now)
 	}
-	if s.Opts.Inspect != nil {
-		s.Opts.Inspect(o.History)
-	}
-	if saveErr := o.Save(s.Opts.Out); saveErr != nil {
-		return nil, errors.Join(err, saveErr)
-	}
-	return o.Result, err
+	return o.Conclude(s.Opts, err)
 }

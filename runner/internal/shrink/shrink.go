@@ -14,6 +14,7 @@ import (
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/runner/internal/input"
 	"github.com/zabotage/zabotage/runner/internal/replay"
 	"github.com/zabotage/zabotage/runner/internal/trial"
@@ -45,9 +46,19 @@ func Run(ctx context.Context, dir string, opts trial.Options, limit time.Duratio
 	case limit < 0:
 		return nil, input.Errorf("--for cannot be negative")
 	}
+	release, err := folder.Hold(opts.Out)
+	if err != nil {
+		return nil, err
+	}
+	defer release()
 	defer saved.Opts.Status.Close()
 	saved.Opts.Announce("Shrinking", saved.Scenario)
 	saved.Opts.NeedsTrigger = false // the triggers may be what goes
+	if saved.Opts.FailFast {        // what the saved run never came to is no part of its failure
+		saved.Scenario.Duration = min(saved.Scenario.Duration, time.Duration(saved.Result.Seconds+1)*time.Second)
+		saved.Scenario.Script = slices.DeleteFunc(saved.Scenario.Script, func(step nemesis.Step) bool { return step.At >= saved.Scenario.Duration })
+		saved.Opts.FailFast = false
+	}
 	s := &shrinker{Saved: saved, budget: budgets[saved.Opts.On], jobs: 1}
 	if saved.Opts.On == trial.Sim {
 		s.jobs = runtime.GOMAXPROCS(0)

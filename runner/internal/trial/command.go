@@ -24,7 +24,7 @@ func (t *trial) disturbCommand(ctx context.Context) error {
 		}
 	}()
 	var err error
-	for t.script, err = t.nemesis.Run(ctx, t.Scenario.Script, t.Scenario.Duration); err == nil; {
+	for t.script, err = t.nemesis.Run(ctx, t.Scenario.Script, t.Scenario.Duration); err == nil && !t.stopped.Load(); {
 		repeating.Store(true)
 		select {
 		case <-ended:

@@ -26,7 +26,9 @@ func TestADiskFaultExcusesAStopButNotAPanic(t *testing.T) {
 		})
 		assert.NoError(t, trial.conduct(ctx, c))
 	}))
-	incidents := trial.recorder.History().Incidents
+	h, err := trial.History()
+	require.NoError(t, err)
+	incidents := h.Incidents
 	require.Len(t, incidents, 2)
 	assert.Equal(t, history.ServerDied, incidents[0].Rule)
 	assert.Contains(t, incidents[0].Message, "panic: index out of range")

@@ -25,12 +25,15 @@ type Options struct {
 	Notes      []string
 	Progress   io.Writer
 	Inspect    func(*history.History)
+	FailFast   bool
 }
 
 // Settings are resolved options.
 type Settings struct {
 	Options
 	Status *report.Progress
+	// Live writes the run's folder as it goes. Any other run is held in memory, in case it is worth saving.
+	Live bool
 	// NeedsTrigger is set when replaying a run in which a trigger fired.
 	NeedsTrigger bool
 }

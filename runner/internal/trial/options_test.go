@@ -9,10 +9,10 @@ import (
 )
 
 func TestZabdsLimitsBindOnlyZabd(t *testing.T) {
-	s := shortRun(t, "config: {jute.maxbuffer: 1000000000}")
+	s := shortRun(t, "config: {minSessionTimeout: 9000, maxSessionTimeout: 1000}")
 	_, err := Settings{Options: Options{Server: "apache"}}.Suits(s)
 	require.NoError(t, err)
 	_, err = Settings{Options: Options{Server: OwnServer}}.Suits(s)
 	require.ErrorIs(t, err, input.ErrBad)
-	require.ErrorContains(t, err, "jute.maxbuffer")
+	require.ErrorContains(t, err, "minSessionTimeout")
 }

@@ -1,6 +1,7 @@
 package trial
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -15,13 +16,18 @@ import (
 	"github.com/zabotage/zabotage/scenario"
 )
 
-// Outcome is a judged run, held in memory.
+// Outcome is a judged run.
 type Outcome struct {
 	Result   *result.Run
-	History  *history.History
 	Scenario *scenario.Scenario
-	// logs is a function because the simulator formats them only on demand, and most of a campaign's runs are never saved.
-	logs func() map[int][]cluster.LogLine
+	header   history.Header
+	// A live run has a folder and a digest, and any other has kept its records.
+	dir    string
+	digest *report.Digest
+	kept   []history.Record
+	// logs returns the lines that are not in the folder yet. The simulator
+	// formats them only on demand, and most of a campaign's runs are never saved.
+	logs func(node int) []cluster.LogLine
 	// script is how far the faults got.
 	script nemesis.Outcome
 	// commandOutput is the end of what Options.Exec printed.
@@ -33,24 +39,74 @@ func (o *Outcome) Note(format string, args ...any) {
 	o.Result.Notes = append(o.Result.Notes, fmt.Sprintf(format, args...))
 }
 
-// Save writes a whole run folder at out or, if that is empty, at a new place under zabotage-runs.
-func (o *Outcome) Save(out string) error {
-	dir, err := folder.MakeRun(out, o.Scenario)
+func (o *Outcome) records(use func(history.Record)) error {
+	if o.kept == nil {
+		return report.RecordsIn(folder.FindHistory(o.dir))(use)
+	}
+	for _, r := range o.kept {
+		use(r)
+	}
+	return nil
+}
+
+// History puts the whole history together.
+func (o *Outcome) History() (*history.History, error) {
+	h := &history.History{Header: o.header}
+	return h, o.records(h.Append)
+}
+
+// Conclude saves the outcome, if there is one, and returns its result whatever else went wrong.
+func (o *Outcome) Conclude(opts Settings, err error) (*result.Run, error) {
+	if o == nil {
+		return nil, err
+	}
+	if opts.Inspect != nil {
+		h, readErr := o.History()
+		opts.Inspect(h)
+		err = errors.Join(err, readErr)
+	}
+	if saveErr := o.Save(opts.Out); saveErr != nil {
+		o.Note("The run's folder is incomplete.")
+		err = errors.Join(err, fmt.Errorf("save the run: %w", saveErr))
+	}
+	return o.Result, err
+}
+
+// Save completes a live run's folder. Any other run gets one at out or, if that is empty, at a new place under zabotage-runs.
+func (o *Outcome) Save(out string) (err error) {
+	defer survive(&err)
+	if o.dir == "" {
+		if err := o.saveRecords(out); err != nil {
+			return err
+		}
+	}
+	err = cmp.Or(o.Result.Write(o.dir), o.saveLogs())
+	if len(o.commandOutput) > 0 {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(o.dir, folder.Logs, folder.CommandLog), o.commandOutput, 0o644))
+	}
+	return cmp.Or(err, report.WriteRun(o.dir, o.Result, o.digest, o.records, folder.ReadLogs(o.dir, o.Scenario.Nodes)))
+}
+
+func (o *Outcome) saveRecords(out string) (err error) {
+	if o.dir, err = folder.MakeRun(out, o.Scenario); err != nil {
+		return err
+	}
+	file, err := folder.CreateHistory(o.dir, func(error) {})
 	if err != nil {
 		return err
 	}
-	if err := folder.WriteHistory(dir, o.History); err != nil {
-		return err
+	w := history.NewWriter(file, o.header)
+	o.digest = report.NewDigest(o.header)
+	for _, r := range o.kept {
+		w.Add(r)
+		o.digest.Add(r)
 	}
-	return o.saveVerdict(dir)
+	return cmp.Or(w.Flush(), file.Close())
 }
 
-// saveVerdict adds all but the scenario and the history to the folder.
-func (o *Outcome) saveVerdict(dir string) error {
-	logs := o.logs()
-	err := errors.Join(o.Result.Write(dir), folder.WriteLogs(dir, logs))
-	if len(o.commandOutput) > 0 {
-		err = errors.Join(err, os.WriteFile(filepath.Join(dir, folder.Logs, folder.CommandLog), o.commandOutput, 0o644))
+func (o *Outcome) saveLogs() (err error) {
+	for node := 1; node <= o.Scenario.Nodes; node++ {
+		err = cmp.Or(err, folder.AppendLog(o.dir, node, o.logs(node)))
 	}
-	return errors.Join(err, report.WriteRun(dir, o.Result, o.History, logs))
+	return err
 }

@@ -1,36 +1,55 @@
 package trial
 
 import (
+	"cmp"
 	"errors"
-	"os"
-	"path/filepath"
+	"io"
+	"time"
 
+	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/workloads"
 )
 
-// record starts the history. That waits for a leader, as only a running server can say what it promises.
-//
-// A simulated history is built in memory. A real one goes only to a file, so that
-// it outlives a killed harness, and memory does not grow while the servers run.
-func (t *trial) record() (err error) {
+// recording is where a run's records go.
+type recording struct {
+	recorder *history.Recorder
+	judge    *judge
+	// Only a live run has a file. The simulator fills it through writer, and a real run has a relay.
+	file   *folder.History
+	writer *history.Writer
+	relay  *relay
+	// nextLogs is when the servers' logs are next moved to the folder.
+	nextLogs time.Duration
+	// crash is a panic in using a record, after which they only go to the file.
+	crash error
+}
+
+// record starts the history. That waits for a leader, as only a running server can say what it
+// promises. Nor is an earlier run's folder replaced until there is something to put in its place.
+func (t *trial) record() error {
 	t.server = t.cluster.Server()
-	options := history.RecorderOptions{Now: t.sched.Now, Keep: t.simulated(), Header: history.Header{
-		Simulated: t.simulated(), Nodes: t.Scenario.Nodes, Tick: t.Scenario.Tick(),
+	t.header = history.Header{
+		Format: history.Format, Simulated: t.simulated(), Nodes: t.Scenario.Nodes, Tick: t.Scenario.Tick(),
 		Claims: t.claims(), Departures: t.server.Departures, Workloads: workloads.Describe(t.workloads()),
-	}}
-	if t.saved {
-		if t.dir, err = folder.MakeRun(t.opts.Out, t.Scenario); err != nil {
+	}
+	t.judge = newJudge(t.header)
+	if t.opts.Live {
+		if err := t.startFolder(); err != nil {
 			return err
 		}
 	}
-	if !options.Keep {
-		if t.stream, err = t.createStream(); err != nil {
-			return err
-		}
-		options.File = t.stream
+	options := history.RecorderOptions{Now: t.sched.Now, Header: t.header}
+	if t.simulated() {
+		options.Observe = t.observe
+	} else if t.relay = startRelay(t.observe); t.opts.Live {
+		options.File = io.MultiWriter(t.file, t.relay)
+	} else {
+		options.File = t.relay
 	}
 	t.recorder = history.NewRecorder(options)
 	t.nemesis = nemesis.New(t.cluster, t.Scenario.Ensemble(), t.recorder)
@@ -38,27 +57,72 @@ func (t *trial) record() (err error) {
 	return nil
 }
 
-func (t *trial) createStream() (*os.File, error) {
-	if !t.saved {
-		return os.CreateTemp("", "zabotage-*-"+folder.HistoryFile)
-	}
-	return os.Create(filepath.Join(t.dir, folder.HistoryFile))
-}
-
-// finishHistory ends the recording, and leaves the history in memory and in the folder, if there is one.
-func (t *trial) finishHistory(complete bool) error {
-	err := t.recorder.Close(complete)
-	if t.stream == nil {
-		if t.History = t.recorder.History(); t.saved {
-			err = errors.Join(err, folder.WriteHistory(t.dir, t.History))
-		}
+func (t *trial) startFolder() (err error) {
+	if t.dir, err = folder.MakeRun(t.opts.Out, t.Scenario); err != nil {
 		return err
 	}
-	if !t.saved {
-		defer os.Remove(t.stream.Name())
+	t.digest = report.NewDigest(t.header)
+	t.file, err = folder.CreateHistory(t.dir, func(err error) {
+		t.opts.Status.Step("The history is no longer being saved, but it is still judged: %v", err)
+	})
+	if t.simulated() {
+		t.writer = history.NewWriter(t.file, t.header)
 	}
-	err = errors.Join(err, t.stream.Close())
-	var readErr error
-	t.History, readErr = history.ReadFile(t.stream.Name())
-	return errors.Join(err, readErr)
+	return err
+}
+
+func (t *trial) observe(r history.Record) {
+	if t.writer != nil {
+		t.writer.Add(r)
+	}
+	if !t.opts.Live {
+		if r.Type == history.FaultRecord {
+			r.Fault = new(*r.Fault) // as it is now, before its end is known
+		}
+		t.kept = append(t.kept, r)
+	}
+	if t.crash != nil {
+		return
+	}
+	defer survive(&t.crash)
+	if t.judge.add(r); t.opts.Status != nil || t.opts.FailFast {
+		t.judge.look(r.At, t.opts.FailFast && t.simulated())
+	}
+	if t.opts.Live {
+		t.digest.Add(r)
+		t.moveLogs(r.At)
+	}
+}
+
+// endRecording returns once every record has been judged and written.
+func (t *trial) endRecording(complete bool) error {
+	err := t.recorder.Close(complete)
+	if t.relay != nil {
+		err = cmp.Or(err, t.relay.Close())
+	}
+	if t.writer != nil {
+		err = cmp.Or(err, t.writer.Flush())
+	}
+	if t.file != nil {
+		err = errors.Join(err, t.file.Close())
+	}
+	return err
+}
+
+// verdict is what the judge concludes or, if it has crashed, what it had found by then.
+func (t *trial) verdict() (r *result.Run) {
+	if t.crash == nil {
+		func() {
+			defer survive(&t.crash)
+			r = t.judge.finish()
+		}()
+	}
+	if t.crash == nil {
+		return r
+	}
+	found := checker.Report{Verdict: checker.Unknown, Checks: []checker.CheckResult{{Name: "judge", Verdict: checker.Unknown, Reason: t.crash.Error()}}}
+	if v := t.judge.broken.Load(); v != nil {
+		found.Verdict, found.Violations = checker.Invalid, []checker.Violation{*v}
+	}
+	return t.judge.tally.Run(found)
 }

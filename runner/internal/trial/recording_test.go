@@ -24,7 +24,7 @@ func BenchmarkRecording(b *testing.B) {
 	c, err := docker.Start(ctx, t.spec(), docker.Options{})
 	require.NoError(b, err)
 	defer func() { require.NoError(b, c.Close(context.WithoutCancel(ctx))) }()
-	t.cluster, t.sched, t.saved = c, c.Scheduler(), true
+	t.cluster, t.sched, t.opts.Live = c, c.Scheduler(), true
 	require.NoError(b, t.form(ctx))
 
 	load := bench.Load{Connections: 30, InFlight: 32, ValueBytes: 1024}
@@ -32,7 +32,7 @@ func BenchmarkRecording(b *testing.B) {
 	require.NoError(b, err)
 
 	require.NoError(b, t.record())
-	defer t.stream.Close()
+	defer func() { require.NoError(b, t.endRecording(false)) }()
 	clients, err := t.startClients(ctx)
 	require.NoError(b, err)
 	defer clients.Abort()

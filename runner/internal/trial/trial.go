@@ -1,19 +1,15 @@
 package trial
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
-	"strings"
-	"time"
+	"sync/atomic"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/nemesis"
-	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/scenario"
 	"github.com/zabotage/zabotage/sched"
 	"github.com/zabotage/zabotage/workloads"
@@ -24,16 +20,15 @@ import (
 type trial struct {
 	Outcome
 	opts Settings
-	// saved runs get a folder, dir, but replace nothing until there is an ensemble and so something to put there.
-	saved bool
-	dir   string
+	recording
+	// stopped is set once FailFast has ended the faults.
+	stopped  atomic.Bool
+	brokeOff error
 
 	cluster   cluster.Cluster
 	sched     sched.Scheduler
 	monitor   monitor
 	server    cluster.Server
-	recorder  *history.Recorder
-	stream    *os.File // the recorder's file, if it has one
 	nemesis   *nemesis.Nemesis
 	rarePaths map[string]int
 }
@@ -56,21 +51,29 @@ func (t *trial) execute(ctx context.Context) (*Outcome, error) {
 	if t.recorder == nil {
 		return nil, err
 	}
-	if err = errors.Join(err, t.finishHistory(err == nil)); t.History == nil {
-		return nil, err
-	}
-
-	t.opts.Status.Update("Checking %d operations", len(t.History.Ops))
-	r := result.New(t.History, Judge(t.History))
+	r := t.verdict()
 	r.Scenario, r.Seed, r.On = t.Scenario.Name, *t.Scenario.Seed, t.opts.On
 	r.Server, r.ServerVersion = t.opts.Server, t.server.Version
 	r.RarePaths, r.Interrupted = t.rarePaths, ctx.Err() != nil
 	r.Notes = append(r.Notes, t.opts.Notes...)
-	if err != nil && !r.Interrupted {
-		r.Notes = append(r.Notes, "The run broke off: "+err.Error())
+	if t.brokeOff != nil && !r.Interrupted {
+		r.Notes = append(r.Notes, "The run broke off: "+t.brokeOff.Error())
 	}
-	t.Result = r
-	return &t.Outcome, err
+	if r.FailFast = t.stopped.Load(); r.FailFast {
+		r.Notes = append(r.Notes, "The faults were ended at the first violation.")
+	}
+	o := t.Outcome // a copy, which does not keep the judge alive
+	o.Result = r
+	return &o, err
+}
+
+// end closes the history, if there is one. What goes wrong later, such as in removing the containers, takes nothing from the verdict.
+func (t *trial) end(ctx context.Context, err error) error {
+	if t.brokeOff = err; t.recorder == nil {
+		return err
+	}
+	t.opts.Status.Update("Judging the last operations")
+	return errors.Join(err, t.endRecording(err == nil && ctx.Err() == nil))
 }
 
 func (t *trial) spec() cluster.Spec {
@@ -146,7 +149,7 @@ func (t *trial) startClients(ctx context.Context) (*workloads.Running, error) {
 
 // disturb plays the faults, and leaves them all healed.
 func (t *trial) disturb(ctx context.Context) (err error) {
-	defer t.showProgress(ctx)()
+	defer t.watch(ctx)()
 	if t.opts.Exec != "" {
 		err = t.disturbCommand(ctx)
 	} else {
@@ -155,31 +158,13 @@ func (t *trial) disturb(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("inject faults: %w", err)
 	}
+	if t.stopped.Load() {
+		return nil
+	}
 	if t.script.Unfinished != "" {
 		t.doubt("The script did not run to its end: " + t.script.Unfinished + ".")
 	} else if t.opts.NeedsTrigger && t.script.Fired == 0 {
 		t.doubt("No trigger fired, so this did not repeat the saved run.")
 	}
 	return nil
-}
-
-func (t *trial) showProgress(ctx context.Context) (stop func()) {
-	if t.opts.Status == nil {
-		return func() {}
-	}
-	ctx, stop = t.sched.WithCancel(ctx)
-	began := t.sched.Now()
-	t.sched.Go(func() {
-		for t.sched.Sleep(ctx, 200*time.Millisecond) == nil {
-			ok, failed, _ := t.recorder.Counts()
-			elapsed := (t.sched.Now() - began).Round(time.Second)
-			clock := elapsed.String()
-			if elapsed <= t.Scenario.Duration { // ordered steps, or a command, can outlast it
-				clock += " of " + t.Scenario.Duration.String()
-			}
-			t.opts.Status.Update("%s  %d ok, %d refused  %s  %s", clock, ok, failed,
-				t.monitor.leader(), cmp.Or(strings.Join(t.nemesis.Active(), "; "), "no fault"))
-		}
-	})
-	return stop
 }

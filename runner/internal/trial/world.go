@@ -30,18 +30,23 @@ func (t *trial) inDocker(ctx context.Context) error {
 	}
 	err = t.conduct(ctx, c)
 	t.monitor.detach()
+	err = t.end(ctx, err)
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)
 	defer cancel()
-	logs := readLogs(closing, c)
-	t.logs = func() map[int][]cluster.LogLine { return logs }
+	logs := map[int][]cluster.LogLine{}
+	for node := 1; node <= t.Scenario.Nodes; node++ {
+		logs[node] = restOfLog(closing, c, node)
+	}
+	t.logs = func(node int) []cluster.LogLine { return logs[node] }
 	if closeErr := c.Close(closing); closeErr != nil {
 		// It is said now as well, since an interrupted run reports only the interruption.
 		t.opts.Status.Step("While removing the containers: %v", closeErr)
 		err = errors.Join(err, closeErr)
 	}
-	if err != nil && t.recorder == nil && t.saved && ctx.Err() == nil {
-		if dir, saveErr := folder.MakeRun(t.opts.Out, t.Scenario); saveErr == nil && folder.WriteLogs(dir, logs) == nil {
-			err = fmt.Errorf("%w\nThe servers' logs are in %s", err, filepath.Join(dir, folder.Logs))
+	if err != nil && t.recorder == nil && t.opts.Live && ctx.Err() == nil {
+		var saveErr error
+		if t.dir, saveErr = folder.MakeRun(t.opts.Out, t.Scenario); saveErr == nil && t.saveLogs() == nil {
+			err = fmt.Errorf("%w\nThe servers' logs are in %s", err, filepath.Join(t.dir, folder.Logs))
 		}
 	}
 	return err
@@ -52,13 +57,13 @@ func (t *trial) inSimulator(ctx context.Context) error {
 	if err != nil {
 		return input.Errorf("%w", err)
 	}
-	t.logs = func() map[int][]cluster.LogLine { return readLogs(context.Background(), c) }
+	t.logs = func(node int) []cluster.LogLine { return restOfLog(context.Background(), c, node) }
 	var failure error
 	if err := c.Run(ctx, func(ctx context.Context) { failure = t.conduct(ctx, c) }); err != nil {
-		return fmt.Errorf("the simulator stopped: %w", err)
+		return t.end(ctx, fmt.Errorf("the simulator stopped: %w", err))
 	}
 	t.rarePaths = c.Reached()
-	return failure
+	return t.end(ctx, failure)
 }
 
 func simOptions(s scenario.Sim) sim.Options {
@@ -66,16 +71,4 @@ func simOptions(s scenario.Sim) sim.Options {
 		Latency: sim.Span(s.Latency), Retransmit: s.Retransmit, SyncTime: sim.Span(s.Fsync), TurnTime: s.Turn,
 		SplitPercent: s.Splits, SpikePercent: s.Spikes, ReflexSteps: s.ReflexSteps, NoInvariants: s.NoInvariants,
 	}
-}
-
-func readLogs(ctx context.Context, c cluster.Cluster) map[int][]cluster.LogLine {
-	logs := map[int][]cluster.LogLine{}
-	for i := range c.Addresses() {
-		lines, err := c.Logs(ctx, i+1)
-		if err != nil {
-			lines = append(lines, cluster.LogLine{At: c.Scheduler().Now(), Text: "zabotage could not read this log: " + err.Error()})
-		}
-		logs[i+1] = lines
-	}
-	return logs
 }

@@ -1,0 +1,7 @@
+//go:build !unix
+
+package folder
+
+import "os"
+
+func heldElsewhere(*os.File) bool { return false }
