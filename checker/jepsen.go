@@ -18,6 +18,7 @@ const searchMemory, searchBytesPerStep = 4 << 30, 100
 // in O(n log n) if no value is written twice or a read is plainly stale, and otherwise with Porcupine.
 func JudgeRegisters(h *jepsen.History) Report {
 	j := judgement{report: tallyRegisters(h)}
+	j.report.NotJudged = map[string]int{}
 	var found findings
 	var f Finding
 	exactly, searched := 0, 0
@@ -47,7 +48,7 @@ func JudgeRegisters(h *jepsen.History) Report {
 	f.Violations = found.list
 	f.Covered = fmt.Sprintf("on %s, the exact check decided %s and Porcupine %s", plural(len(h.Registers), "register"), plural(exactly, "operation"), number(searched))
 	if h.Blank > 0 {
-		f.Covered += fmt.Sprintf("; %s of nil left out, as Jepsen does, so a register that lost its value would pass: --strict judges them", plural(h.Blank, "read"))
+		f.NotJudged = map[string]int{"reads of nil, which would hide a lost value (--strict judges them)": h.Blank}
 	}
 	j.add(linearizabilityCheck, f)
 	if h.CutAt > 0 {

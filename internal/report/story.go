@@ -83,7 +83,8 @@ func setting(r *result.Run) string {
 
 func runFacts(r *result.Run) []fact {
 	facts := []fact{{"Run", setting(r)}, {"Operations", operationsByOutcome(r.Operations)}}
-	if r.Writes.Acknowledged > 0 {
+	// Only the durability check counts lost writes, and a Jepsen history gets none.
+	if r.Writes.Acknowledged > 0 && slices.ContainsFunc(r.Checks, func(c checker.CheckResult) bool { return c.Name == "durability" }) {
 		facts = append(facts, fact{"Writes", fmt.Sprintf("%s acknowledged, %s lost", number(r.Writes.Acknowledged), number(r.Writes.Lost))})
 	}
 	if len(r.Faults) > 0 {
