@@ -2,6 +2,7 @@ package runner
 
 import (
 	"context"
+	"io/fs"
 	"math"
 	"os"
 	"path/filepath"
@@ -114,4 +115,27 @@ func TestMergedShardsEqualTheWholeCampaign(t *testing.T) {
 	}
 	_, err = Merge(dirs, dirs[0])
 	require.ErrorContains(t, err, "would be replaced")
+}
+
+func TestAFileManagersLitterLeavesFoldersUsable(t *testing.T) {
+	var shards []string
+	for shard := range 2 {
+		dir := smallCampaign(t, CampaignOptions{Seeds: result.Seeds{First: 1, Last: 2}, Shard: shard, Shards: 2}).Dir
+		require.NoError(t, filepath.WalkDir(dir, func(path string, entry fs.DirEntry, err error) error {
+			for _, name := range []string{".DS_Store", "._result.json", "Thumbs.db"} {
+				if err == nil && entry.IsDir() {
+					err = os.WriteFile(filepath.Join(path, name), []byte("litter"), 0o644)
+				}
+			}
+			return err
+		}))
+		shards = append(shards, dir)
+	}
+	merged, err := Merge(append(shards, filepath.Join(shards[0], "Thumbs.db")), t.TempDir())
+	require.NoError(t, err)
+	require.Equal(t, []string{"failing-1", "failing-2"}, keptRuns(t, merged))
+	_, err = Run(t.Context(), passingAndFailing(t)[0], Options{On: Sim, Out: filepath.Join(merged.Dir, folder.KeptRuns, "failing-1")})
+	require.NoError(t, err)
+	_, err = Campaign(t.Context(), passingAndFailing(t), CampaignOptions{On: Sim, Out: shards[0]})
+	require.NoError(t, err)
 }

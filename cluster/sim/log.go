@@ -64,3 +64,12 @@ func (c *Cluster) Logs(_ context.Context, node int) ([]cluster.LogLine, error) {
 	}
 	return lines, nil
 }
+
+// TakeLogs is Logs, after which the cluster forgets those lines.
+func (c *Cluster) TakeLogs(ctx context.Context, node int) ([]cluster.LogLine, error) {
+	lines, err := c.Logs(ctx, node)
+	if m, _ := c.machine(node); err == nil {
+		m.log = nil
+	}
+	return lines, err
+}
