@@ -98,14 +98,15 @@ func (o *opener) survey() error {
 		if err != nil && !errors.Is(err, fs.ErrNotExist) {
 			return err
 		}
-		if l.apache != "" {
-			return fmt.Errorf("%s belongs to Apache ZooKeeper, whose files zabd cannot read: give zabd a directory of its own", path.Join(dir, l.apache))
-		}
 		for _, name := range l.temporary {
 			o.leftovers = append(o.leftovers, path.Join(dir, name))
 		}
 		if dir == o.DataDir && len(l.snapshots) > 0 {
 			o.snapshot, o.hasSnapshot = l.snapshots[len(l.snapshots)-1], true
+		}
+		// An import leaves Apache's files beside its snapshot, as the way back.
+		if l.apache != "" && !o.hasSnapshot {
+			return fmt.Errorf("%s belongs to Apache ZooKeeper: run zabd import, or give zabd a directory of its own", path.Join(dir, l.apache))
 		}
 		if dir == o.LogDir {
 			logs = l.logs

@@ -170,6 +170,12 @@ func (e *Ensemble) Wipe(id int) error {
 	return errors.Join(os.RemoveAll(dir), os.MkdirAll(dir, 0o700), os.WriteFile(filepath.Join(dir, "myid"), fmt.Appendln(nil, id), 0o600))
 }
 
+// Use has later launches run another server, and returns the one before.
+func (e *Ensemble) Use(server Server) (previous Server) {
+	previous, e.server = e.server, server
+	return previous
+}
+
 // Launch starts a node unless it is running, and does not wait for it to serve.
 func (e *Ensemble) Launch(id int) error {
 	n := e.nodes[id-1]

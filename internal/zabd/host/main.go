@@ -36,6 +36,9 @@ the ZOO_* variables of ZooKeeper's official image configure it.
 
   zabd --check [ZOO_CFG]   read the configuration, print it and exit
   zabd --version
+  zabd import [--log-dir APACHE_LOG_DIR] APACHE_DATA_DIR ZOO_CFG
+                           copy a stopped Apache ZooKeeper's data into the
+                           directories that ZOO_CFG names, and exit
 `
 
 // Options replace parts of the machine. The zero value uses the real ones.
@@ -48,6 +51,9 @@ type Options struct {
 
 // Main is the zabd command, given the arguments after its name. It returns the exit code.
 func Main(args []string, opts Options) int {
+	if len(args) > 0 && args[0] == "import" {
+		return importMain(args[1:])
+	}
 	check := len(args) > 0 && args[0] == "--check"
 	if check {
 		args = args[1:]

@@ -1,0 +1,2 @@
+// Package migration tests zabd import against Debian's Apache ZooKeeper.
+package migration
