@@ -38,6 +38,9 @@ type Campaign struct {
 	RunSeconds float64            `json:"run_seconds"`
 	Operations checker.Operations `json:"operations"`
 	Elections  int                `json:"elections"`
+	// NotJudged adds up those of the runs, and Departures are those of their server.
+	NotJudged  map[string]int `json:"not_judged,omitzero"`
+	Departures []string       `json:"departures,omitempty"`
 
 	// Failures groups the invalid runs by their first violation's rule.
 	Failures []Group `json:"failures"`
@@ -95,6 +98,7 @@ func (c *Campaign) Add(r *Run, dir string) {
 	c.RunSeconds += r.Seconds
 	c.Elections += r.Elections
 	c.addOperations(r.Operations)
+	c.addUnjudged(r.NotJudged, r.Departures)
 	c.ServerVersion = cmp.Or(c.ServerVersion, r.ServerVersion)
 	for _, f := range r.Faults {
 		count := FaultCount{Applied: 1}
@@ -160,6 +164,7 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 	c.Interrupted = c.Interrupted || other.Interrupted
 	c.Shards = slices.Sorted(slices.Values(append(c.Shards, other.Shards...)))
 	c.addOperations(other.Operations)
+	c.addUnjudged(other.NotJudged, other.Departures)
 	for kind, count := range other.Faults {
 		c.addFaults(kind, count)
 	}
@@ -204,6 +209,16 @@ func (c *Campaign) addFaults(kind string, more FaultCount) {
 	}
 	had := c.Faults[kind]
 	c.Faults[kind] = FaultCount{Applied: had.Applied + more.Applied, TookEffect: had.TookEffect + more.TookEffect}
+}
+
+func (c *Campaign) addUnjudged(notJudged map[string]int, departures []string) {
+	if c.NotJudged == nil && notJudged != nil {
+		c.NotJudged = map[string]int{}
+	}
+	for reason, count := range notJudged {
+		c.NotJudged[reason] += count
+	}
+	c.Departures = slices.Compact(slices.Sorted(slices.Values(append(c.Departures, departures...))))
 }
 
 func (c *Campaign) addPath(name string, runs int) {

@@ -49,6 +49,7 @@ func campaignFrame(c *result.Campaign) frame {
 	if shards := describeShards(c); shards != "" {
 		f.Notes = []string{"Shards: " + shards + "."}
 	}
+	f.Notes = append(f.Notes, unjudgedLines(c.NotJudged, c.Departures)...)
 	if len(c.Failures)+len(c.Undecided) > 0 {
 		f.Sections = append(f.Sections, section{"failures", "Failures"})
 	}

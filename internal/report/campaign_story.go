@@ -99,6 +99,7 @@ func campaignFacts(c *result.Campaign) []fact {
 		fact{"Operations", operationsByOutcome(c.Operations)},
 		fact{"Faults", fmt.Sprintf("%s of %s took effect, %s", number(faults.TookEffect), number(faults.Applied), count(c.Elections, "election"))},
 	)
+	facts = append(facts, unjudgedFacts(c.NotJudged, c.Departures)...)
 	if all := len(c.RarePaths); all > 0 {
 		never := neverReached(c)
 		facts = append(facts, fact{"Rare paths", fmt.Sprintf("%d of %d reached", all-len(never), all)})

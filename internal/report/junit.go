@@ -27,6 +27,7 @@ type junitSuite struct {
 	Time       string          `xml:"time,attr"`
 	Properties []junitProperty `xml:"properties>property"`
 	Cases      []junitCase     `xml:"testcase"`
+	Output     string          `xml:"system-out,omitempty"`
 }
 
 type junitProperty struct {
@@ -92,6 +93,7 @@ func runJUnit(w io.Writer, r *result.Run, proofs excerpt) error {
 	suite := newSuite(r.Scenario, r.Seconds,
 		junitProperty{"on", r.On}, junitProperty{"server", joinNonEmpty(" ", r.Server, r.ServerVersion)},
 		junitProperty{"seed", strconv.FormatUint(r.Seed, 10)})
+	suite.Output = strings.Join(unjudgedLines(r.NotJudged, r.Departures), "\n")
 	for _, check := range r.Checks {
 		suite.add(check.Name, check.Verdict, checkProblem(check, r, proofs), check.Covered)
 	}
@@ -133,6 +135,7 @@ func campaignJUnit(w io.Writer, c *result.Campaign) error {
 	suite := newSuite("campaign", c.Seconds,
 		junitProperty{"on", c.On}, junitProperty{"server", joinNonEmpty(" ", c.Server, c.ServerVersion)},
 		junitProperty{"seeds", fmt.Sprintf("%d-%d", c.Seeds.First, c.Seeds.Last)})
+	suite.Output = strings.Join(unjudgedLines(c.NotJudged, c.Departures), "\n")
 	verdict := campaignVerdict(c)
 	suite.add(strings.Join(c.Scenarios, ", "), verdict, problem(string(verdict), campaignHeadline(c)), campaignSetting(c))
 	for _, group := range c.Failures {

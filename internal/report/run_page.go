@@ -58,7 +58,7 @@ func runFrame(r *result.Run) frame {
 	}
 	return frame{
 		Verdict: r.Verdict, Subject: fmt.Sprintf("%s, seed %d", r.Scenario, r.Seed), Headline: headline(r), Setting: setting(r),
-		Notes: r.Notes, Sections: sections, Tiles: runTiles(r), Build: r.Build, Dir: r.Dir,
+		Notes: append(unjudgedLines(r.NotJudged, r.Departures), r.Notes...), Sections: sections, Tiles: runTiles(r), Build: r.Build, Dir: r.Dir,
 		Style: template.CSS(inline("theme.css", "page.css", "timeline.css")),
 		Script: template.JS(inline("page.js", "view.js", "pen.js", "lanes.js", "clients.js", "plots.js",
 			"moment.js", "controls.js", "timeline.js")),

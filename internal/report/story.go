@@ -96,6 +96,7 @@ func runFacts(r *result.Run) []fact {
 		facts = append(facts, fact{label, fmt.Sprintf("%s ×%d: median %s, longest %s", d.Kind, d.Faults, span(d.Median), span(d.Longest))})
 		label = ""
 	}
+	facts = append(facts, unjudgedFacts(r.NotJudged, r.Departures)...)
 	for _, note := range r.Notes {
 		facts = append(facts, fact{"Note", note})
 	}
