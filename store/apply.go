@@ -76,6 +76,10 @@ func (a *applier) run(op zk.Op) error {
 	}
 	a.now = a.Int()
 	reply := &a.out.Reply
+	if op == zk.OpReconfig {
+		a.reconfigure(reply)
+		return nil
+	}
 	if op != zk.OpMulti {
 		_, err := a.step(reply)
 		return err

@@ -41,7 +41,7 @@ func (s *Store) Stat(path string) (zk.Stat, bool) {
 
 func (s *Store) stat(at slot) zk.Stat {
 	stat := s.tree.at(at).stat()
-	if at == s.config && s.options.Config != "" {
+	if at == s.config && s.options.Config != "" && stat.DataLength == 0 {
 		stat.DataLength, stat.Version = int32(len(s.options.Config)), -1
 	}
 	return stat
@@ -64,7 +64,7 @@ func (s *Store) readNode(c Caller, r *zk.Request, reply *zk.Reply) zk.Code {
 	}
 	switch r.Op {
 	case zk.OpGetData:
-		if reply.Data = n.data(); at == s.config {
+		if reply.Data = n.data(); at == s.config && len(reply.Data) == 0 {
 			reply.Data = []byte(s.options.Config)
 		}
 	case zk.OpGetChildren:

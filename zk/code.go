@@ -16,6 +16,8 @@ const (
 	ErrUnimplemented            Code = -6
 	ErrOperationTimeout         Code = -7
 	ErrBadArguments             Code = -8
+	ErrNewConfigNoQuorum        Code = -13
+	ErrReconfigInProgress       Code = -14
 	ErrAPI                      Code = -100
 	ErrNoNode                   Code = -101
 	ErrNoAuth                   Code = -102
@@ -44,6 +46,7 @@ var codeNames = map[Code]string{
 	ErrSessionMoved: "SessionMoved", ErrNotReadOnly: "NotReadOnly", ErrNoWatcher: "NoWatcher",
 	ErrReconfigDisabled: "ReconfigDisabled", ErrSessionClosedRequireAuth: "SessionClosedRequireAuth",
 	ErrQuotaExceeded: "QuotaExceeded", ErrThrottled: "Throttled",
+	ErrNewConfigNoQuorum: "NewConfigNoQuorum", ErrReconfigInProgress: "ReconfigInProgress",
 	ErrSystem: "SystemError", ErrAPI: "APIError", ErrOperationTimeout: "OperationTimeout",
 }
 

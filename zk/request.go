@@ -105,7 +105,23 @@ type Request struct {
 	ACL     []ACL     `json:"acl,omitempty"`
 	Ops     []Request `json:"ops,omitempty"`     // multi, multiRead
 	Watches *WatchSet `json:"watches,omitempty"` // setWatches, setWatches2
+	// Reconfig may be nil, which asks for the same members under a new version.
+	Reconfig *Reconfig `json:"reconfig,omitempty"`
 }
+
+// Reconfig is a change of an ensemble's membership. Each list has commas between its items.
+type Reconfig struct {
+	// Joining has server.N lines, for new servers and for those that change. Leaving has ids.
+	Joining string `json:"joining,omitempty"`
+	Leaving string `json:"leaving,omitempty"`
+	// Members, unless empty, has the server.N lines of the whole new membership, and overrides both.
+	Members string `json:"members,omitempty"`
+	// FromVersion is the version that the membership must have, or AnyConfig.
+	FromVersion Zxid `json:"from_version"`
+}
+
+// AnyConfig matches every version of a membership.
+const AnyConfig Zxid = -1
 
 // Reply is the answer to any request, or to one step of a multi.
 type Reply struct {

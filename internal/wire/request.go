@@ -38,8 +38,7 @@ func appendRequestBody(dst []byte, r *zk.Request) []byte {
 	case zk.OpSASL:
 		dst = appendBuffer(dst, r.Data)
 	case zk.OpReconfig:
-		// No servers joining, leaving or listed, against any version.
-		dst = appendLong(appendInt(appendInt(appendInt(dst, null), null), null), int64(-1))
+		dst = appendReconfig(dst, r.Reconfig)
 	case zk.OpSetWatches, zk.OpSetWatches2:
 		dst = appendWatchSet(dst, r)
 	case zk.OpMulti, zk.OpMultiRead:
@@ -49,6 +48,23 @@ func appendRequestBody(dst []byte, r *zk.Request) []byte {
 		dst = appendLastStep(dst)
 	}
 	return dst
+}
+
+// noChange is what a nil Reconfig stands for.
+var noChange = zk.Reconfig{FromVersion: zk.AnyConfig}
+
+func appendReconfig(dst []byte, r *zk.Reconfig) []byte {
+	if r == nil {
+		r = &noChange
+	}
+	for _, list := range []string{r.Joining, r.Leaving, r.Members} {
+		if list == "" {
+			dst = appendInt(dst, null)
+		} else {
+			dst = appendString(dst, list)
+		}
+	}
+	return appendLong(dst, r.FromVersion)
 }
 
 func appendWatchSet(dst []byte, r *zk.Request) []byte {
@@ -124,8 +140,11 @@ func (d *decoder) requestBody(r *zk.Request) (known bool) {
 		r.Watches = d.watchSet(r.Op)
 	case zk.OpMulti, zk.OpMultiRead:
 		d.requestSteps(r)
-	case zk.OpPing, zk.OpWhoAmI, zk.OpCloseSession, zk.OpReconfig:
-		// A reconfig has a body, but is refused whatever it says.
+	case zk.OpReconfig:
+		if change := (zk.Reconfig{Joining: d.string(), Leaving: d.string(), Members: d.string(), FromVersion: zk.Zxid(d.long())}); change != noChange {
+			r.Reconfig = &change
+		}
+	case zk.OpPing, zk.OpWhoAmI, zk.OpCloseSession:
 	default:
 		return false
 	}

@@ -10,10 +10,16 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
+	"github.com/zabotage/zabotage/zk"
 )
 
 // IDFile is the file in dataDir that holds a server's id.
 const IDFile = "myid"
+
+// firstVersion is what ZooKeeper calls a membership that can change and has not yet: the start of epoch 1.
+const firstVersion = 1 << 32
 
 // placeKeys are the keys that place reads, apart from the members and TLS.
 var placeKeys = []string{
@@ -35,13 +41,19 @@ func (r *reader) place(c *Config, environmentID string) {
 	version := r.mergeDynamicFile()
 	members := r.members()
 	standalone := r.bool("standaloneEnabled", true)
+	if !standalone {
+		c.Node.FewestVoters = 1
+	}
 	var self Member
 	switch {
 	case len(members) == 1 && standalone:
 		self = members[0]
 	case len(members) > 0:
 		c.Members = members
-		c.Node.Store.Config = configText(members, version)
+		if c.Node.Reconfig {
+			version = cmp.Or(version, firstVersion)
+		}
+		c.Node.Store.Config = member.List{Members: members, Version: zk.Zxid(version)}.String()
 		r.identify(c, environmentID)
 		self, _ = c.Self()
 	}
@@ -54,7 +66,7 @@ func (r *reader) place(c *Config, environmentID string) {
 	switch {
 	case c.ClientAddress != "" || c.SecureAddress != "" || len(r.errs) > 0:
 	case r.text("clientPort") == "0":
-		c.ClientAddress = address(r.text("clientPortAddress"), 0) // any free port, which the log names
+		c.ClientAddress = member.Address(r.text("clientPortAddress"), 0) // any free port, which the log names
 	case len(c.Members) > 1:
 		r.warn("clientPort is not set, so this server takes part in the ensemble and serves no clients")
 	default:
@@ -70,7 +82,7 @@ func (r *reader) place(c *Config, environmentID string) {
 
 // mergeDynamicFile adds the members of dynamicConfigFile, and returns the version in its name.
 func (r *reader) mergeDynamicFile() (version uint64) {
-	const key = "dynamicConfigFile"
+	const key = dynamicFileKey
 	path := r.path(key)
 	if path == "" {
 		return 0
@@ -121,7 +133,7 @@ func (r *reader) identify(c *Config, environmentID string) {
 	switch {
 	case errors.Is(err, fs.ErrNotExist) && environmentID != "":
 		source = myIDVariable
-		id, err = parseID(environmentID)
+		id, err = member.ParseID(environmentID)
 	case errors.Is(err, fs.ErrNotExist):
 		err = errors.New("is missing: write in it the N of this server's server.N line, or set " + myIDVariable)
 	case err == nil && environmentID != "" && environmentID != strconv.Itoa(id):
@@ -144,7 +156,7 @@ func readID(path string) (int, error) {
 		return 0, err
 	}
 	line, _, _ := strings.Cut(strings.TrimSpace(string(text)), "\n")
-	return parseID(line)
+	return member.ParseID(line)
 }
 
 // listenAddress joins a port's two keys, which must agree with the server's own line.
@@ -156,13 +168,13 @@ func (r *reader) listenAddress(portKey, listed string) string {
 		}
 		return listed
 	}
-	given := address(host, port)
+	given := member.Address(host, port)
 	if listed == "" {
 		return given
 	}
 	listedHost, _, _ := net.SplitHostPort(listed) // made by address
 	switch {
-	case address(listedHost, port) != listed, !isWildcard(host) && !isWildcard(listedHost) && given != listed:
+	case member.Address(listedHost, port) != listed, !isWildcard(host) && !isWildcard(listedHost) && given != listed:
 		r.fail(portKey, "%s disagrees with %s in this server's server.N line", given, listed)
 	case isWildcard(host):
 		return listed

@@ -3,11 +3,11 @@ package zoocfg
 import (
 	"log/slog"
 	"math"
-	"net"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 )
 
@@ -128,12 +128,13 @@ func (r *reader) operation(c *Config) {
 	host, port := r.text("metricsProvider.httpHost"), r.text(portKey)
 	switch class := r.text("metricsProvider.className"); {
 	case strings.HasSuffix(class, prometheusName):
-		c.MetricsAddress = address(host, r.port(portKey, 7000))
+		c.MetricsAddress = member.Address(host, r.port(portKey, 7000))
 	case class != "":
 		r.warn("metricsProvider.className is ignored: zabd has only the %s", prometheusName)
 	case port != "":
 		r.warn("metricsProvider.httpPort is ignored until metricsProvider.className names the %s", prometheusName)
 	}
+	c.Node.Reconfig = r.bool("reconfigEnabled", false)
 	c.Profiling = r.bool("zabd.profiling", false)
 
 	for _, key := range absentFeatures {
@@ -145,10 +146,6 @@ func (r *reader) operation(c *Config) {
 
 // absentFeatures are switches that deserve a warning only when they are on.
 var absentFeatures = []string{
-	"admin.enableServer", "reconfigEnabled", "readonlymode.enabled", "localSessionsEnabled", "audit.enable",
+	"admin.enableServer", "readonlymode.enabled", "localSessionsEnabled", "audit.enable",
 	"client.portUnification", "portUnification",
-}
-
-func address(host string, port int) string {
-	return net.JoinHostPort(strings.Trim(host, "[]"), strconv.Itoa(port))
 }

@@ -47,6 +47,10 @@ type Config struct {
 
 	// Warnings has one line for each setting that is not taken as written.
 	Warnings []string
+
+	// path is empty unless the configuration came from a file, which was read with getenv.
+	path   string
+	getenv func(string) string
 }
 
 // Self returns this server's entry in Members, if it has one.
@@ -64,6 +68,18 @@ func (c *Config) Member(id int) (Member, bool) {
 
 // Parse reads the keys of a Java properties file. Name is for errors.
 func Parse(name string, text []byte) (map[string]string, error) {
+	parsed, err := parseProperties(name, text)
+	if err != nil {
+		return nil, err
+	}
+	keys := parsed.Map()
+	for key, value := range keys {
+		keys[key] = strings.TrimSpace(value)
+	}
+	return keys, nil
+}
+
+func parseProperties(name string, text []byte) (*properties.Properties, error) {
 	if len(text) > maxFileBytes {
 		return nil, fmt.Errorf("%s: is over %d bytes, too long for a configuration", name, maxFileBytes)
 	}
@@ -76,11 +92,7 @@ func Parse(name string, text []byte) (map[string]string, error) {
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w (a backslash starts an escape: write two for one, or / in a path)", name, err)
 	}
-	keys := parsed.Map()
-	for key, value := range keys {
-		keys[key] = strings.TrimSpace(value)
-	}
-	return keys, nil
+	return parsed, nil
 }
 
 // plainText also changes the ends of lines, because the library ends a continued line at a carriage return.
@@ -111,12 +123,24 @@ func Tuning(keys map[string]string) (cfg nodecfg.Config, warnings []string, err 
 
 // Load reads the zoo.cfg at path, and the files that it names.
 func Load(path string, getenv func(string) string) (*Config, error) {
-	keys, repeats, err := parseFile(path)
+	text, err := readFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return loadText(path, text, getenv)
+}
+
+func loadText(path string, text []byte, getenv func(string) string) (*Config, error) {
+	keys, err := Parse(path, text)
 	if err != nil {
 		return nil, err
 	}
 	addJavaProperties(keys, getenv)
-	return build(path, keys, repeats, getenv)
+	c, err := build(path, keys, Repeats(text), getenv)
+	if err == nil && c.Node.Reconfig {
+		c.path, c.getenv = path, getenv
+	}
+	return c, err
 }
 
 func build(name string, keys map[string]string, warnings []string, getenv func(string) string) (*Config, error) {

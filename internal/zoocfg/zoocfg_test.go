@@ -143,10 +143,10 @@ func TestProtectionThatZabdLacksStopsTheStart(t *testing.T) {
 }
 
 func TestEachIgnoredKeyGetsOneWarning(t *testing.T) {
-	c, err := load(t, files{"zoo.cfg": standalone + "preAllocSize=1\npreAllocSize=2\nticktime=5\nreconfigEnabled=true\nzookeeper.skipACL=yes"})
+	c, err := load(t, files{"zoo.cfg": standalone + "preAllocSize=1\npreAllocSize=2\nticktime=5\naudit.enable=true\nzookeeper.skipACL=yes"})
 	require.NoError(t, err)
 	require.Equal(t, []string{
-		"reconfigEnabled is ignored: zabd does not have this feature",
+		"audit.enable is ignored: zabd does not have this feature",
 		"preAllocSize is ignored",
 		"ticktime is ignored: did you mean tickTime?",
 		"zookeeper.skipACL is ignored: did you mean skipACL?",

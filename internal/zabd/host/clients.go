@@ -15,24 +15,23 @@ const handshakeTimeout = 10 * time.Second
 
 func (h *host) openClientPorts(ctx context.Context) error {
 	gate := newGate(h.cfg.MaxPerIP, h.cfg.MaxConnections)
-	if h.cfg.ClientAddress != "" {
-		err := h.accept(ctx, "clients", h.cfg.ClientAddress, func(conn *net.TCPConn) {
-			if leave, ok := h.admit(gate, conn); ok {
-				h.handOver(ctx, conn, notAPeer, leave)
-			}
-		})
-		if err != nil {
-			return err
+	h.clientPort = newPort("clients", func(conn *net.TCPConn) {
+		if leave, ok := h.admit(gate, conn); ok {
+			h.handOver(ctx, conn, notAPeer, leave)
 		}
+	})
+	if err := h.listenOn(ctx, h.clientPort, h.cfg.ClientAddress); err != nil {
+		return err
 	}
 	if h.cfg.SecureAddress == "" {
 		return nil
 	}
-	return h.accept(ctx, "TLS clients", h.cfg.SecureAddress, func(conn *net.TCPConn) {
+	h.securePort = newPort("TLS clients", func(conn *net.TCPConn) {
 		if leave, ok := h.admit(gate, conn); ok {
 			h.tasks.Go(func() { h.greetSecureClient(ctx, tls.Server(conn, h.cfg.ClientTLS.Config), leave) })
 		}
 	})
+	return h.listenOn(ctx, h.securePort, h.cfg.SecureAddress)
 }
 
 func (h *host) greetSecureClient(ctx context.Context, conn *tls.Conn, leave func()) {

@@ -50,7 +50,7 @@ type nodeLog struct {
 }
 
 func (l nodeLog) Handle(ctx context.Context, record slog.Record) error {
-	if mark := server.Mark(record.Message); mark != server.MarkConnectionAbused && mark != server.MarkLoginFailed {
+	if mark := server.Mark(record.Message); mark != server.MarkConnectionAbused && mark != server.MarkLoginFailed && mark != server.MarkReconfigRefused {
 		return l.Handler.Handle(ctx, record)
 	}
 	var args []any

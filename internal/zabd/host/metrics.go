@@ -44,7 +44,7 @@ func (l *loop) measures(s *server.Status) []measure {
 		{"open_file_descriptor_count", "Client and peer sockets.", float64(len(l.sockets))},
 		{"max_file_descriptor_count", "The process's limit on descriptors.", float64(files.Cur)},
 		{"uptime", "Milliseconds since the process started.", float64(time.Since(l.started).Milliseconds())},
-		{"quorum_size", "Voting servers.", float64(len(l.cfg.Node.Voters))},
+		{"quorum_size", "Voting servers.", float64(s.Voters)},
 		{"looking_count", "Elections that this server has entered.", float64(l.marks[server.MarkElection])},
 		{"unread_output_bytes", "Memory that holds what clients have yet to read.", float64(l.outputBytes)},
 		{"epoch", "The current leader's epoch.", float64(s.Epoch)},

@@ -7,13 +7,11 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/netip"
 	"slices"
-	"strconv"
 	"time"
 
-	"github.com/zabotage/zabotage/internal/zabd/server"
-	"github.com/zabotage/zabotage/internal/zoocfg"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
 )
 
 const (
@@ -21,97 +19,114 @@ const (
 	// The pause before each new attempt doubles from the first to the longest.
 	firstRedialPause   = 5 * time.Millisecond
 	longestRedialPause = 100 * time.Millisecond
+	// These are for a peer with a higher id, which gets the first try. Two links made at once would replace each other.
+	firstKnockPause   = 250 * time.Millisecond
+	longestKnockPause = 2 * time.Second
 	// greetingsPerIP bounds the connections to the quorum port that have yet to say hello.
 	greetingsPerIP = 256
 )
 
-// openPeerLinks listens for the servers with higher ids, and dials those with lower ones.
+// openPeerLinks listens for the servers with higher ids, and dials those with lower ones. Where the
+// membership can change, a server may be unknown to one with a higher id, so it dials those too, less eagerly.
 func (h *host) openPeerLinks(ctx context.Context) error {
 	self, ok := h.cfg.Self()
 	if !ok {
 		return nil
 	}
-	var addresses []string
-	for _, endpoint := range self.Endpoints {
-		address := endpoint.Address()
-		if h.cfg.QuorumOnAllIPs {
-			address = ":" + strconv.Itoa(endpoint.QuorumPort)
-		}
-		if !slices.Contains(addresses, address) {
-			addresses = append(addresses, address)
-		}
-	}
 	gate := newGate(greetingsPerIP, 0)
-	for _, address := range addresses {
-		err := h.accept(ctx, "peers", address, func(conn *net.TCPConn) {
-			if leave, ok := h.admit(gate, conn); ok {
-				h.tasks.Go(func() { defer leave(); h.acceptLink(ctx, conn) })
-			}
-		})
-		if err != nil {
-			return err
+	h.peerPort = newPort("peers", func(conn *net.TCPConn) {
+		if leave, ok := h.admit(gate, conn); ok {
+			h.tasks.Go(func() { defer leave(); h.acceptLink(ctx, conn) })
 		}
+	})
+	if err := h.listenOn(ctx, h.peerPort, h.quorumAddresses(self)...); err != nil {
+		return err
 	}
-	for _, member := range h.cfg.Members {
-		if member.ID < self.ID {
-			h.tasks.Go(func() { h.keepLink(ctx, member) })
-		}
-	}
+	h.tasks.Go(func() { h.followTopology(ctx) })
 	return nil
+}
+
+func (h *host) quorumAddresses(self member.Member) (addresses []string) {
+	for _, endpoint := range self.Endpoints {
+		if h.cfg.QuorumOnAllIPs {
+			endpoint.Host = ""
+		}
+		addresses = append(addresses, endpoint.Address())
+	}
+	return addresses
 }
 
 func (h *host) acceptLink(ctx context.Context, conn net.Conn) {
 	if h.cfg.QuorumTLS != nil {
 		conn = tls.Server(conn, h.cfg.QuorumTLS.Config)
 	}
-	var member zoocfg.Member
-	err := greet(ctx, conn, func() error {
-		theirs, err := readHello(conn, h.cfg.Node.ID)
-		if err != nil {
+	var theirs hello
+	err := greet(ctx, conn, func() (err error) {
+		if theirs, err = readHello(conn, h.cfg.Node.ID); err != nil {
 			return err
 		}
-		var listed bool
-		if member, listed = h.cfg.Member(theirs.from); !listed || member.ID <= h.cfg.Node.ID {
-			return fmt.Errorf("server %d is not one that should dial this one: compare the server.N lines and myid", theirs.from)
+		peer, listed := h.topology.find(theirs.from)
+		switch _, links := h.topology.linked(peer.ID); {
+		case peer.ID == h.cfg.Node.ID, peer.ID == notAPeer, !h.cfg.Node.Reconfig && (!listed || peer.ID < h.cfg.Node.ID):
+			return fmt.Errorf("server %d is not one that should dial this one: compare the server.N lines and myid", peer.ID)
+		case !listed && links >= member.Most:
+			return fmt.Errorf("server %d is not a member, and there are %d links already", peer.ID, links)
 		}
-		if err := h.vet(conn, member, theirs); err != nil {
+		if err := h.vet(ctx, conn, peer, theirs); err != nil {
 			return err
 		}
-		return newHello(&h.cfg.Node, member.ID).write(conn)
+		return newHello(&h.cfg.Node, peer.ID).write(conn)
 	})
 	if err == nil {
-		h.handOver(ctx, conn, member.ID, func() {})
+		h.handOverLink(ctx, conn, theirs.from)
 	} else if ctx.Err() == nil {
 		h.loop.complaints.warn("refused a connection to the quorum port", "remote", remoteOf(conn).String(), "error", err)
 	}
 }
 
-// keepLink dials member whenever there is no link to it.
-func (h *host) keepLink(ctx context.Context, member zoocfg.Member) {
-	pause, reported := firstRedialPause, false
-	for attempt := 0; ctx.Err() == nil; attempt++ {
-		endpoint := member.Endpoints[attempt%len(member.Endpoints)]
-		conn, err := h.dialLink(ctx, member, endpoint)
+func (h *host) handOverLink(ctx context.Context, conn net.Conn, peer int) <-chan struct{} {
+	ended := make(chan struct{})
+	h.topology.countLink(peer, 1)
+	h.handOver(ctx, conn, peer, func() {
+		h.topology.countLink(peer, -1)
+		close(ended)
+	})
+	return ended
+}
+
+// keepLink dials a peer whenever there is no link to it, for as long as it is wanted. A link outlasts that.
+func (h *host) keepLink(ctx, wanted context.Context, id int) {
+	first, longest := firstRedialPause, longestRedialPause
+	if id > h.cfg.Node.ID {
+		first, longest = firstKnockPause, longestKnockPause
+		sleep(wanted, first)
+	}
+	pause, reported := first, false
+	for attempt := 0; wanted.Err() == nil; attempt++ {
+		peer, listed := h.topology.find(id)
+		if linked, _ := h.topology.linked(id); linked || !listed {
+			sleep(wanted, longest)
+			continue
+		}
+		conn, err := h.dialLink(wanted, peer, peer.Endpoints[attempt%len(peer.Endpoints)])
 		switch {
 		case err == nil:
-			ended := make(chan struct{})
-			h.handOver(ctx, conn, member.ID, func() { close(ended) })
-			<-ended
-			pause, reported = firstRedialPause, false
-		case ctx.Err() != nil:
+			<-h.handOverLink(ctx, conn, id)
+			pause, reported = first, false
+		case wanted.Err() != nil:
 		case conn != nil:
-			h.loop.complaints.warn("a peer's greeting failed", "peer", member.ID, "error", err)
+			h.loop.complaints.warn("a peer's greeting failed", "peer", id, "error", err)
 		case !reported:
-			h.log.Warn("cannot reach a peer, and will keep trying", "peer", member.ID, "error", err)
+			h.log.Warn("cannot reach a peer, and will keep trying", "peer", id, "error", err)
 			reported = true
 		}
-		sleep(ctx, pause)
-		pause = min(2*pause, longestRedialPause)
+		sleep(wanted, pause)
+		pause = min(2*pause, longest)
 	}
 }
 
 // dialLink returns an error with a closed connection if the peer was reached and the greeting failed.
-func (h *host) dialLink(ctx context.Context, member zoocfg.Member, endpoint zoocfg.Endpoint) (net.Conn, error) {
+func (h *host) dialLink(ctx context.Context, peer member.Member, endpoint member.Endpoint) (net.Conn, error) {
 	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", endpoint.Address())
 	if err != nil {
 		return nil, err
@@ -120,17 +135,17 @@ func (h *host) dialLink(ctx context.Context, member zoocfg.Member, endpoint zooc
 		conn = tls.Client(conn, dialConfig(h.cfg.QuorumTLS.Config, endpoint.Host))
 	}
 	return conn, greet(ctx, conn, func() error {
-		if err := newHello(&h.cfg.Node, member.ID).write(conn); err != nil {
+		if err := newHello(&h.cfg.Node, peer.ID).write(conn); err != nil {
 			return err
 		}
 		theirs, err := readHello(conn, h.cfg.Node.ID)
 		if err != nil {
 			return err
 		}
-		if theirs.from != member.ID {
+		if theirs.from != peer.ID {
 			return fmt.Errorf("server %d answered at %s", theirs.from, endpoint.Address())
 		}
-		return h.vet(conn, member, theirs)
+		return h.vet(ctx, conn, peer, theirs)
 	})
 }
 
@@ -162,56 +177,38 @@ func greet(ctx context.Context, conn net.Conn, exchange func() error) error {
 	return err
 }
 
-// vet checks that the other end may speak as member.
-func (h *host) vet(conn net.Conn, member zoocfg.Member, theirs hello) error {
+// vet checks that the other end may speak as a peer.
+func (h *host) vet(ctx context.Context, conn net.Conn, peer member.Member, theirs hello) error {
 	if secure, ok := conn.(*tls.Conn); ok && h.cfg.QuorumTLS.VerifyHosts {
 		certificate := secure.ConnectionState().PeerCertificates[0]
-		if !slices.ContainsFunc(member.Endpoints, func(e zoocfg.Endpoint) bool { return certificate.VerifyHostname(e.Host) == nil }) {
-			return fmt.Errorf("the certificate of server %d does not name its host, %s", member.ID, member.Endpoints[0].Host)
+		if len(peer.Endpoints) == 0 {
+			if remote := remoteOf(conn).Addr(); !namesAddress(ctx, certificate, remote) {
+				return fmt.Errorf("server %d is not a member, and its certificate names no host at %s", peer.ID, remote)
+			}
+		} else if !slices.ContainsFunc(peer.Endpoints, func(e member.Endpoint) bool { return certificate.VerifyHostname(e.Host) == nil }) {
+			return fmt.Errorf("the certificate of server %d does not name its host, %s", peer.ID, peer.Endpoints[0].Host)
 		}
 	}
-	// This is no error, because a rolling restart is how membership is changed.
-	if theirs.membership != newHello(&h.cfg.Node, member.ID).membership {
-		h.loop.complaints.warn("a peer lists other voters or observers than this server does", "peer", member.ID)
+	// This is no error, because without reconfig a rolling restart is how membership is changed.
+	if !h.cfg.Node.Reconfig && theirs.membership != newHello(&h.cfg.Node, peer.ID).membership {
+		h.loop.complaints.warn("a peer lists other voters or observers than this server does", "peer", peer.ID)
 	}
 	return nil
 }
 
-// linkUp makes s the link to its peer. The peer dials only after giving up on the last one.
-func (l *loop) linkUp(s *socket) {
-	if old := l.peers[s.peer]; old != nil {
-		l.drop(old)
+// namesAddress reports whether a certificate is for an address, or for a name that the address has or that leads to it.
+func namesAddress(ctx context.Context, certificate *x509.Certificate, address netip.Addr) bool {
+	if certificate.VerifyHostname(address.String()) == nil {
+		return true
 	}
-	s.state, l.peers[s.peer] = live, s
-	l.log.Info("peer link made", "peer", s.peer)
-	l.node.PeerUp(s.peer)
-}
-
-func (l *loop) receiveFromPeer(s *socket, data []byte) {
-	for s.state == live {
-		frame, rest, err := s.in.Next(data, nodecfg.MaxPeerFrame, &l.peerSpares)
-		if err != nil {
-			l.complaints.warn(string(server.MarkLinkDropped), "peer", s.peer, "error", err)
-			l.drop(s)
+	ctx, cancel := context.WithTimeout(ctx, dialTimeout)
+	defer cancel()
+	names, _ := net.DefaultResolver.LookupAddr(ctx, address.String()) // which a wildcard certificate needs
+	return slices.ContainsFunc(append(names, certificate.DNSNames...), func(name string) bool {
+		if certificate.VerifyHostname(name) != nil {
+			return false
 		}
-		if frame == nil {
-			return
-		}
-		data = rest
-		l.node.PeerFrame(s.peer, frame)
-	}
-}
-
-// SendPeer implements server.Driver.
-func (l *loop) SendPeer(peer int, frames []byte) {
-	if s := l.peers[peer]; s != nil {
-		l.queue(s, frames)
-	}
-}
-
-// ClosePeer implements server.Driver.
-func (l *loop) ClosePeer(peer int) {
-	if s := l.peers[peer]; s != nil {
-		l.abandon(s)
-	}
+		addresses, _ := net.DefaultResolver.LookupNetIP(ctx, "ip", name) // none, if it fails
+		return slices.ContainsFunc(addresses, func(a netip.Addr) bool { return a.Unmap() == address })
+	})
 }

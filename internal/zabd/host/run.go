@@ -18,10 +18,13 @@ import (
 
 // host is the goroutines around the loop.
 type host struct {
-	cfg  *zoocfg.Config
-	log  *slog.Logger
-	loop *loop
-	bind func(ctx context.Context, network, address string) (net.Listener, error)
+	cfg      *zoocfg.Config
+	log      *slog.Logger
+	loop     *loop
+	topology *topology
+	// Once the host is open, only followTopology uses the ports. securePort may be nil.
+	clientPort, securePort, peerPort *port
+	bind                             func(ctx context.Context, network, address string) (net.Listener, error)
 	// tasks counts the goroutines, which all end soon after Run's context.
 	tasks sync.WaitGroup
 }
@@ -40,8 +43,9 @@ func Run(ctx context.Context, cfg *zoocfg.Config, log *slog.Logger, opts Options
 		return err
 	}
 	defer l.closePoller()
+	peers := newTopology(cfg.Members)
 	l.node, err = server.Open(cfg.Node, server.Environment{
-		Driver: l, FS: timedFS{cmp.Or(opts.FS, disk.OS()), &l.timings.fsync}, Entropy: rand.Reader,
+		Driver: l, FS: timedFS{cmp.Or(opts.FS, disk.OS()), &l.timings.fsync}, Entropy: rand.Reader, Topology: peers,
 		Log: slog.New(nodeLog{log.Handler(), l.complaints}), Observer: &observer{marks: l.marks, elections: &l.timings.election},
 	}, l.clock())
 	if err != nil {
@@ -49,7 +53,7 @@ func Run(ctx context.Context, cfg *zoocfg.Config, log *slog.Logger, opts Options
 	}
 
 	ctx, cancel := context.WithCancel(ctx)
-	h := &host{cfg: cfg, log: log, loop: l, bind: new(net.ListenConfig).Listen}
+	h := &host{cfg: cfg, log: log, loop: l, topology: peers, bind: new(net.ListenConfig).Listen}
 	if err = h.open(ctx); err == nil {
 		err = l.run(ctx)
 	}

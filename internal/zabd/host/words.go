@@ -13,6 +13,7 @@ import (
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -28,7 +29,7 @@ var words = map[string]struct {
 	"srvr": {answer: func(l *loop, w io.Writer) { l.summary(w, false) }},
 	"stat": {answer: func(l *loop, w io.Writer) { l.summary(w, true) }},
 	"cons": {answer: func(l *loop, w io.Writer) { l.connections(w, true) }},
-	"conf": {answer: func(l *loop, w io.Writer) { writeConfiguration(w, l.cfg) }},
+	"conf": {answer: (*loop).conf},
 	"mntr": {answer: (*loop).mntr},
 	"dirs": {answer: (*loop).dirs},
 	"dump": {answer: (*loop).dump},
@@ -150,14 +151,26 @@ func (l *loop) mntr(w io.Writer) {
 	}
 }
 
+func (l *loop) conf(w io.Writer) {
+	current := *l.cfg
+	current.Node.Store.Config = l.node.Status().Members
+	writeConfiguration(w, &current)
+}
+
 func writeConfiguration(w io.Writer, cfg *zoocfg.Config) {
 	n := &cfg.Node
+	list, _ := member.ParseList(n.Store.Config) // which zabd wrote
+	self, listed := list.Find(n.ID)
+	if !listed {
+		self, listed = cfg.Self()
+	}
+	plain, secure := cfg.ClientAddresses(self)
 	least, greatest := n.SessionTimeouts()
-	fmt.Fprintf(w, "clientPort=%s\nsecureClientPort=%s\n", portOf(cfg.ClientAddress), portOf(cfg.SecureAddress))
+	fmt.Fprintf(w, "clientPort=%s\nsecureClientPort=%s\n", portOf(plain), portOf(secure))
 	fmt.Fprintf(w, "dataDir=%s\ndataDirSize=%d\ndataLogDir=%s\ndataLogSize=%d\n", n.DataDir, dirSize(n.DataDir), n.LogDir, dirSize(n.LogDir))
 	fmt.Fprintf(w, "tickTime=%d\nmaxClientCnxns=%d\nminSessionTimeout=%d\nmaxSessionTimeout=%d\nclientPortListenBacklog=-1\nserverId=%d\n",
 		n.Tick.Milliseconds(), cfg.MaxPerIP, least.Milliseconds(), greatest.Milliseconds(), n.ID)
-	if self, ok := cfg.Self(); ok {
+	if listed {
 		peerType := 0
 		if self.Observer {
 			peerType = 1

@@ -12,7 +12,7 @@
 // wake at the latest. Longer turns make larger batches.
 //
 // Each pair of servers shares one ordered link. The one with the higher id dials,
-// and dials again shortly after any failure. A driver reports a link's end with
+// and dials again shortly after any failure. Where the membership can change, so may the other. A driver reports a link's end with
 // PeerDown before it reports the next with PeerUp.
 //
 // On both kinds of stream a frame is a 4-byte big-endian length and that many
@@ -74,8 +74,9 @@ type Environment struct {
 	Entropy io.Reader
 	// Log gets one line, whose message is the Mark, for each step worth an operator's notice.
 	Log *slog.Logger
-	// Observer may be nil.
+	// Observer and Topology may be nil.
 	Observer Observer
+	Topology Topology
 }
 
 // Observer sees inside a node, and cannot change it.
@@ -108,6 +109,9 @@ type Status struct {
 	Zxid zk.Zxid
 	// Leader is the id of the leader, while the node serves.
 	Leader int
+	// Members is the data of /zookeeper/config, and Voters how many it lists.
+	Members string
+	Voters  int
 
 	Nodes, Ephemerals, Sessions, Watches int
 	DataBytes                            int64

@@ -29,6 +29,9 @@ const (
 	MarkKeptOut          Mark = "keeping out a server with another history"
 	MarkFilesKept        Mark = "keeping the files of a history that the leader cannot recognise"
 	MarkTreeDisputed     Mark = "this server's tree differs from the leader's"
+	MarkReconfigProposed Mark = "proposed a change of membership"
+	MarkReconfigRefused  Mark = "refused a change of membership"
+	MarkReconfigured     Mark = "membership changed"
 	MarkRetired          Mark = "stepped down, as no longer a voter"
 )
 

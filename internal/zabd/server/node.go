@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"slices"
 	"time"
 
 	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
@@ -26,10 +27,11 @@ type Node struct {
 	// boot tells this process from the last one, which used the same ConnIDs.
 	boot uint64
 
-	zab     *zab.Node
-	tree    *store.Store
-	watches *watch.Table
-	storage storage
+	zab        *zab.Node
+	tree       *store.Store
+	watches    *watch.Table
+	storage    storage
+	membership membership
 
 	// led is set while the node is up to date with leaderID, and open while it also takes clients.
 	led, open bool
@@ -77,6 +79,11 @@ func Open(config Config, env Environment, now Time) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	n.membership.observing = slices.Contains(config.Observers, config.ID)
+	var host zab.Host = (*replica)(n)
+	if n.dynamic() {
+		host = reconfigurable{(*replica)(n)}
+	}
 	n.zab = zab.New(zab.Config{
 		ID: config.ID, Voters: config.Voters, Observers: config.Observers,
 		Heartbeat:   n.heartbeat(),
@@ -84,7 +91,7 @@ func Open(config Config, env Environment, now Time) (*Node, error) {
 		InitTimeout: time.Duration(config.InitLimit) * config.Tick,
 		RecentCount: config.RecentCount, RecentBytes: config.RecentBytes,
 		ChunkBytes: config.ChunkBytes, InitialCounter: config.InitialCounter,
-	}, recovered, (*replica)(n), now.Monotonic)
+	}, recovered, host, now.Monotonic)
 	return n, nil
 }
 
@@ -133,6 +140,9 @@ func (n *Node) Flush() time.Duration {
 	n.sendErrands()
 	wake := n.zab.Flush()
 	n.sendErrands()
+	if n.dynamic() {
+		n.followMembership()
+	}
 	n.startLogJob()
 	return min(wake, n.nextSweep)
 }

@@ -23,6 +23,12 @@ func (o origin) encode(dst []byte) []byte {
 	return codec.AppendUints(dst, uint64(o.server), uint64(o.conn))
 }
 
+func cutOrigin(payload []byte) (from origin, txn []byte) {
+	r := codec.Reader{Rest: payload}
+	from = origin{server: int(r.Uint()), conn: ConnID(r.Uint())}
+	return from, r.Rest
+}
+
 func (r *replica) Send(peer int, message *zab.Message) {
 	if r.failed {
 		return
@@ -69,15 +75,18 @@ func (r *replica) Apply(proposal zk.Proposal) {
 		}
 	}
 	n.storage.unsealed = true
+	if reply := &n.result.Reply; reply.Op == zk.OpReconfig && reply.Err == zk.OK {
+		// The old voters may now be shut down, so a restart must not find the change undecided.
+		n.storage.nextJob().commit = true
+	}
 	n.reportDigests()
 }
 
 // applyToTree is the one way in which recovery, catch-up and broadcast change the tree. It fills n.result.
 func (n *Node) applyToTree(proposal zk.Proposal) (origin, error) {
-	payload := codec.Reader{Rest: proposal.Payload}
-	from := origin{server: int(payload.Uint()), conn: ConnID(payload.Uint())}
+	from, txn := cutOrigin(proposal.Payload)
 	previous := n.tree.Zxid()
-	if err := n.tree.Apply(proposal.Zxid, payload.Rest, &n.result); err != nil {
+	if err := n.tree.Apply(proposal.Zxid, txn, &n.result); err != nil {
 		return from, fmt.Errorf("applying transaction %v: %w", proposal.Zxid, err)
 	}
 	n.storage.loggedCount++
@@ -93,6 +102,7 @@ func (r *replica) Serve(leader int, epoch zk.Epoch) {
 	n.led, n.leaderID, n.epoch = true, leader, epoch
 	if leader == n.config.ID {
 		n.sequencer = newSequencer(n)
+		n.sequencer.overrideMembership()
 	} else if n.needsAudit() {
 		n.toLeader(&errand{kind: errandAudit})
 		return

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/internal/wire"
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -19,6 +20,9 @@ type sequencer struct {
 	// unconfirmed barriers wait for a quorum to say that this is still the leader.
 	unconfirmed []unconfirmedBarrier
 	audits      []audit
+	// members is the latest membership, and lastReconfig the proposal that made it, if this leader did.
+	members      member.List
+	lastReconfig zk.Zxid
 
 	sweepSkipped bool
 	nextReap     time.Duration
@@ -39,7 +43,7 @@ type unconfirmedBarrier struct {
 
 func newSequencer(n *Node) *sequencer {
 	s := &sequencer{
-		node: n, pending: n.tree.NewPending(), leases: map[zk.SessionID]*lease{},
+		node: n, pending: n.tree.NewPending(), leases: map[zk.SessionID]*lease{}, members: listOf(n.members()),
 		nextReap: n.now.Monotonic + n.config.ReapInterval, lastSize: -1, minSize: -1, maxSize: -1,
 	}
 	// Nobody could renew a session during the election, so each gets its whole timeout again.
@@ -114,6 +118,12 @@ func (s *sequencer) write(from origin, e *errand) {
 		s.propose(s.pending.Refuse(s.payload, e.session, op, code))
 		return
 	}
+	if op == zk.OpReconfig {
+		if code := s.reconfigure(zxid, caller, s.request.Reconfig); code != zk.OK {
+			s.propose(s.pending.Refuse(s.payload, e.session, op, code))
+		}
+		return
+	}
 	s.propose(s.pending.Prepare(s.payload, zxid, s.node.now.WallMillis, caller, &s.request))
 	if op == zk.OpCloseSession {
 		delete(s.leases, e.session)
@@ -122,13 +132,10 @@ func (s *sequencer) write(from origin, e *errand) {
 
 // decode fills s.request, unless the request is refused whatever the tree holds.
 func (s *sequencer) decode(op zk.Op, e *errand) zk.Code {
-	if op == zk.OpReconfig {
-		return zk.ErrReconfigDisabled
-	}
 	if code := wire.DecodeRequest(e.body, &s.request); code != zk.OK {
 		return code
 	}
-	if !op.IsWrite() {
+	if !op.IsWrite() && op != zk.OpReconfig {
 		return zk.ErrUnimplemented
 	}
 	return zk.OK

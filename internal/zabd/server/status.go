@@ -1,7 +1,6 @@
 package server
 
 import (
-	"slices"
 	"time"
 
 	"github.com/zabotage/zabotage/watch"
@@ -13,7 +12,7 @@ func (n *Node) role() Role {
 		return Looking
 	case n.sequencer != nil:
 		return Leader
-	case slices.Contains(n.config.Observers, n.config.ID):
+	case n.membership.observing:
 		return Observing
 	default:
 		return Follower
@@ -34,6 +33,7 @@ func (n *Node) Status() Status {
 	counts := n.tree.Counts()
 	status := Status{
 		Role: n.role(), Epoch: n.epoch, Zxid: n.tree.Zxid(), Leader: n.leaderID,
+		Members: n.members(), Voters: len(n.zab.Voters()[0]),
 		Nodes: counts.Nodes, Ephemerals: counts.Ephemerals, Sessions: counts.Sessions, DataBytes: counts.DataBytes,
 		Watches: n.watches.Count(), Connections: len(n.conns), Outstanding: n.outstanding, Traffic: n.traffic,
 	}

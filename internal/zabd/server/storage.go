@@ -34,8 +34,9 @@ type Job struct {
 	proposals []zk.Proposal
 	// writes counts the entries of zab's queue that the steps cover.
 	writes int
-	// applied is how far the tree had come when the job began.
+	// applied is how far the tree had come when the job began, and commit asks for a durable record of that.
 	applied zk.Zxid
+	commit  bool
 	// view is to be saved. The log's job begins the snapshot, and a background job writes it.
 	view     *frozen
 	snapshot *disk.Snapshot
@@ -58,7 +59,9 @@ func (j *Job) Run() {
 		j.err = j.snapshot.Write(j.view.content())
 		return
 	}
-	j.err = j.writeLog()
+	if j.err = j.writeLog(); j.err == nil && j.commit {
+		j.err = j.disk.Commit(j.applied)
+	}
 }
 
 func (j *Job) writeLog() (err error) {

@@ -13,6 +13,10 @@ type Config struct {
 	// included; a standalone server is the only voter.
 	ID                int
 	Voters, Observers []int
+	// Reconfig is reconfigEnabled. The lists above then hold only until the tree has a membership.
+	Reconfig bool
+	// FewestVoters is what a reconfig must leave.
+	FewestVoters int
 
 	DataDir, LogDir string
 
@@ -77,7 +81,7 @@ type Store struct {
 // Defaults returns a standalone server's configuration, without its directories.
 func Defaults() Config {
 	return Config{
-		ID: 1, Voters: []int{1},
+		ID: 1, Voters: []int{1}, FewestVoters: 2,
 		Tick: 3 * time.Second, InitLimit: 10, SyncLimit: 5,
 		SnapCount: 100_000, SnapBytes: 4 << 30,
 		RecentCount: 50_000, RecentBytes: 8 << 20, ChunkBytes: 256 << 10,
