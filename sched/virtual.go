@@ -15,6 +15,7 @@ var (
 	ErrDeadlock = errors.New("deadlock: every task is waiting and no timer is set")
 	ErrLivelock = errors.New("livelock: tasks keep running and the clock stands still")
 	ErrOvertime = errors.New("the virtual clock passed its limit")
+	ErrStuck    = errors.New("a task or a timer does not give way")
 )
 
 const (
@@ -48,6 +49,7 @@ type Virtual struct {
 
 	unwinding bool
 	failure   error
+	watchdog  watchdog
 }
 
 // NewVirtual returns a scheduler whose clock stands at zero.
@@ -57,8 +59,13 @@ func NewVirtual(options VirtualOptions) *Virtual { return &Virtual{options: opti
 // still waiting then are unwound: their deferred calls run, but cannot block.
 //
 // Main's context ends soon after ctx does. The error is ErrDeadlock,
-// ErrLivelock, ErrOvertime or a task's panic with its stack.
+// ErrLivelock, ErrOvertime, or with a stack either a task's panic or ErrStuck.
+// Go cannot end code that is stuck, so that is left behind, and nothing is unwound.
 func (v *Virtual) Run(ctx context.Context, main func(ctx context.Context)) error {
+	return v.watchdog.guard(func() error { return v.loop(ctx, main) })
+}
+
+func (v *Virtual) loop(ctx context.Context, main func(ctx context.Context)) error {
 	defer v.unwind()
 	root := &virtualContext{scheduler: v, parent: ctx, err: ctx.Err()}
 	finished := false
@@ -69,6 +76,7 @@ func (v *Virtual) Run(ctx context.Context, main func(ctx context.Context)) error
 	checkedAt, stillChecks := v.now, 0
 	for steps := 1; !finished && v.failure == nil; steps++ {
 		v.step()
+		v.watchdog.answer()
 		if steps%stepsBetweenChecks != 0 {
 			continue
 		}
@@ -88,7 +96,10 @@ func (v *Virtual) Run(ctx context.Context, main func(ctx context.Context)) error
 func (v *Virtual) step() {
 	if t := v.firstReady; t != nil {
 		v.firstReady, t.nextReady = t.nextReady, nil
-		v.current = t
+		if v.current = t; t.resume == nil {
+			// Made here and not in Go, as a coroutine must stay with any thread to which its maker is locked.
+			t.resume, t.stop = iter.Pull(t.serve)
+		}
 		t.resume()
 		v.current = nil
 		return
@@ -201,10 +212,9 @@ type task struct {
 type unwound struct{}
 
 func (v *Virtual) newTask() *task {
-	t := &task{scheduler: v}
+	t := &task{scheduler: v, stop: func() {}}
 	t.alarm = Timer{scheduler: v, fire: func() { t.end(nil) }}
 	t.onSignal.owner, t.onContext.owner = t, t
-	t.resume, t.stop = iter.Pull(t.serve)
 	v.all = append(v.all, t)
 	return t
 }
@@ -216,6 +226,7 @@ func (t *task) serve(yield func(struct{}) bool) {
 			v.failure = fmt.Errorf("at %v: a task panicked: %v\n%s", v.now, cause, debug.Stack())
 		}
 	}()
+	v.watchdog.enrol()
 	t.yield = yield
 	for {
 		t.body()
