@@ -19,6 +19,8 @@ const (
 	dataDir = "/"
 	// A call that changes only the cache takes up to this fraction of an fsync.
 	cachedCallShare = 8
+	// cachedBytes is about how much of a disk is kept in memory. A short run never reaches it.
+	cachedBytes = 512 << 10
 )
 
 var (
@@ -41,7 +43,9 @@ func (d *drive) isWell(since time.Duration) bool {
 	return d.trouble == cluster.DiskTrouble{} && d.delayedUntil <= since
 }
 
-func newDrive(syncTime Span) drive { return drive{fs: memfs.New(), syncTime: syncTime} }
+func newDrive(syncTime Span) drive { return drive{fs: newDisk(), syncTime: syncTime} }
+
+func newDisk() *memfs.FS { return memfs.New().WithSpill(&memfs.Spill{Every: cachedBytes}) }
 
 // mount returns the disk as the process sees it.
 func (p *process) mount() disk.FS {
@@ -149,7 +153,7 @@ func (c *Cluster) Wipe(_ context.Context, node int) (int, error) {
 	}
 	c.leaveModel()
 	files := len(m.drive.fs.Files())
-	m.drive.fs = memfs.New()
+	m.drive.fs = newDisk()
 	return files, nil
 }
 

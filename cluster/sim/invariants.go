@@ -21,8 +21,12 @@ type invariants struct {
 	waived  bool
 	leaders map[zk.Epoch]int
 	// after holds the one history that all must follow: each transaction, by the zxid before it.
-	after map[zk.Zxid]commit
+	// When it is full it becomes earlier, and what was there is forgotten.
+	after, earlier map[zk.Zxid]commit
 }
+
+// rememberedCommits is the fewest recent transactions that a server's are compared with.
+const rememberedCommits = 50_000
 
 // commit is a transaction as the first node to apply it saw it.
 type commit struct {
@@ -56,7 +60,12 @@ func (i *invariants) applied(node int, previous zk.Zxid, proposal zk.Proposal, c
 	}
 	this := commit{proposal.Zxid, node, crc32.Checksum(proposal.Payload, castagnoli), checksum()}
 	first, seen := i.after[previous]
+	if !seen {
+		first, seen = i.earlier[previous]
+	}
 	switch {
+	case !seen && len(i.after) == rememberedCommits:
+		i.earlier, i.after = i.after, map[zk.Zxid]commit{previous: this}
 	case !seen:
 		i.after[previous] = this
 	case this.zxid != first.zxid:

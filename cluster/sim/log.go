@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"fmt"
 	"log/slog"
 	"slices"
 	"strings"
@@ -27,6 +28,22 @@ func (e *logEntry) String() string {
 	return line.String()
 }
 
+// maxLogLines bounds what is kept of a node's log. Past it, the older half goes.
+const maxLogLines = 50_000
+
+type serverLog struct {
+	entries []logEntry
+	dropped int
+}
+
+func (l *serverLog) add(entry logEntry) {
+	if len(l.entries) == maxLogLines {
+		l.entries = slices.Delete(l.entries, 0, maxLogLines/2)
+		l.dropped += maxLogLines / 2
+	}
+	l.entries = append(l.entries, entry)
+}
+
 type logHandler struct {
 	process *process
 	attrs   []slog.Attr
@@ -40,7 +57,7 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 	p := h.process
 	attrs := append(make([]slog.Attr, 0, len(h.attrs)+record.NumAttrs()), h.attrs...)
 	entry := logEntry{p.cluster.now(), record.Level, record.Message, slices.AppendSeq(attrs, record.Attrs)}
-	p.log = append(p.log, entry)
+	p.log.add(entry)
 	p.setOff(p.triggers.Logged(entry.String))
 	return nil
 }
@@ -58,9 +75,12 @@ func (c *Cluster) Logs(_ context.Context, node int) ([]cluster.LogLine, error) {
 	if err != nil {
 		return nil, err
 	}
-	lines := make([]cluster.LogLine, len(m.log))
-	for i := range m.log {
-		lines[i] = cluster.LogLine{At: m.log[i].at, Text: m.log[i].String()}
+	var lines []cluster.LogLine
+	if m.log.dropped > 0 {
+		lines = append(lines, cluster.LogLine{At: m.log.entries[0].at, Text: fmt.Sprintf("[zabotage dropped %d earlier lines]", m.log.dropped)})
+	}
+	for _, entry := range m.log.entries {
+		lines = append(lines, cluster.LogLine{At: entry.at, Text: entry.String()})
 	}
 	return lines, nil
 }
@@ -69,7 +89,7 @@ func (c *Cluster) Logs(_ context.Context, node int) ([]cluster.LogLine, error) {
 func (c *Cluster) TakeLogs(ctx context.Context, node int) ([]cluster.LogLine, error) {
 	lines, err := c.Logs(ctx, node)
 	if m, _ := c.machine(node); err == nil {
-		m.log = nil
+		m.log = serverLog{}
 	}
 	return lines, err
 }

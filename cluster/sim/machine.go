@@ -19,7 +19,7 @@ type machine struct {
 	host     *host
 	clock    clock
 	drive    drive
-	log      []logEntry
+	log      serverLog
 	triggers tripwire.Board[*trigger]
 	// lastServed is when the node last stopped serving.
 	lastServed time.Duration

@@ -21,7 +21,7 @@ import (
 // end, with every effect ignored and every file-system call refused.
 type process struct {
 	*machine
-	// node is nil until it has booted.
+	// node is nil until it has booted, and once it is dead.
 	node   *server.Node
 	status cluster.Status
 
@@ -98,8 +98,10 @@ func (p *process) background(work func()) {
 
 // post queues an input, for a turn that starts once the node is no longer busy.
 func (p *process) post(in input) {
-	p.inputs = append(p.inputs, in)
-	p.turnBy(max(p.cluster.now(), p.busyUntil))
+	if !p.dead {
+		p.inputs = append(p.inputs, in)
+		p.turnBy(max(p.cluster.now(), p.busyUntil))
+	}
 }
 
 func (p *process) turnBy(at time.Duration) {
@@ -175,9 +177,9 @@ func (p *process) shutDown(ctx context.Context) {
 	for _, s := range p.host.sockets {
 		s.close()
 	}
-	if p.awaitJobs(ctx) {
+	if node := p.node; p.awaitJobs(ctx) {
 		// A disk that fails now changes nothing: the process was asked to end.
-		p.background(func() { _ = p.node.Close() })
+		p.background(func() { _ = node.Close() })
 		p.awaitJobs(ctx)
 	}
 }
@@ -224,12 +226,14 @@ func (p *process) die() {
 		signal.Raise()
 	}
 	p.settled.Raise()
+	// Sockets and triggers may point here for long, and must not keep the server's tree and log alive.
+	p.node, p.inputs, p.spare, p.clients = nil, nil, nil, nil
 }
 
 // exit ends a process that was not told to.
 func (p *process) exit(detail string) {
 	if !p.dead {
-		p.log = append(p.log, logEntry{at: p.cluster.now(), text: "exited: " + detail})
+		p.log.add(logEntry{at: p.cluster.now(), text: "exited: " + detail})
 		p.die()
 		p.cluster.monitor.Exited(p.cluster.now(), p.config.ID, detail)
 	}

@@ -13,7 +13,7 @@ type file struct {
 	closed bool
 }
 
-func (f *file) call(op Op, offset int64, effect func()) error {
+func (f *file) call(op Op, offset int64, effect func() error) error {
 	return f.fs.call(op, f.name, func() error {
 		if f.closed {
 			return fs.ErrClosed
@@ -21,16 +21,14 @@ func (f *file) call(op Op, offset int64, effect func()) error {
 		if offset < 0 {
 			return fs.ErrInvalid
 		}
-		effect()
-		return nil
+		return effect()
 	})
 }
 
 func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
-	err = f.call(Read, offset, func() {
-		if offset < int64(len(f.inode.data)) {
-			n = copy(p, f.inode.data[offset:])
-		}
+	err = f.call(Read, offset, func() (err error) {
+		n, err = f.inode.readAt(p, int(offset))
+		return err
 	})
 	if err == nil && n < len(p) {
 		err = io.EOF
@@ -39,23 +37,32 @@ func (f *file) ReadAt(p []byte, offset int64) (n int, err error) {
 }
 
 func (f *file) WriteAt(p []byte, offset int64) (int, error) {
-	if err := f.call(Write, offset, func() { f.inode.write(int(offset), p) }); err != nil {
+	if err := f.call(Write, offset, func() error { return f.inode.write(int(offset), p) }); err != nil {
 		return 0, err
+	}
+	if f.fs.spill != nil {
+		f.fs.spill.written += len(p)
 	}
 	return len(p), nil
 }
 
 func (f *file) Truncate(size int64) error {
-	return f.call(Truncate, size, func() { f.inode.resize(int(size)) })
+	return f.call(Truncate, size, func() error { return f.inode.resize(int(size)) })
 }
 
-func (f *file) Sync() error { return f.call(Sync, 0, f.inode.sync) }
+func (f *file) Sync() error {
+	return f.call(Sync, 0, func() error {
+		f.inode.sync()
+		f.fs.spill.synced(f.fs.root)
+		return nil
+	})
+}
 
 func (f *file) Size() (int64, error) {
 	if f.closed {
 		return 0, fs.ErrClosed
 	}
-	return int64(len(f.inode.data)), nil
+	return int64(f.inode.base + len(f.inode.data)), nil
 }
 
 func (f *file) Close() error {

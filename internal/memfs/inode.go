@@ -11,6 +11,9 @@ type inode struct {
 	// data is not kept: it is what remains when the edits are undone.
 	data  []byte
 	edits []edit
+	// The first base bytes of the file are spilled. Data and the offsets of edits start after them.
+	spilled []extent
+	base    int
 
 	// The entries are nil for a file.
 	entries, durableEntries map[string]*inode
@@ -37,16 +40,26 @@ func newDirectory() *inode {
 
 func (n *inode) isDirectory() bool { return n.entries != nil }
 
-func (n *inode) write(offset int, p []byte) {
-	if len(p) > 0 {
-		n.edits = append(n.edits, edit{offset, len(p), len(n.data), n.copyOf(offset, offset+len(p))})
-		n.data = overwritten(n.data, offset, p)
+func (n *inode) write(offset int, p []byte) error {
+	if err := n.recall(offset); err != nil || len(p) == 0 {
+		return err
 	}
+	offset -= n.base
+	n.edits = append(n.edits, edit{offset, len(p), len(n.data), n.copyOf(offset, offset+len(p))})
+	n.data = overwritten(n.data, offset, p)
+	return nil
 }
 
-func (n *inode) resize(size int) {
-	n.edits = append(n.edits, edit{size, 0, len(n.data), n.copyOf(size, len(n.data))})
+func (n *inode) resize(size int) error {
+	if err := n.recall(size); err != nil {
+		return err
+	}
+	size -= n.base
+	// Undoing it fills with zeros anyway, so a preallocated end is not kept.
+	lost := bytes.TrimRight(n.data[min(size, len(n.data)):], "\x00")
+	n.edits = append(n.edits, edit{size, 0, len(n.data), n.copyOf(size, size+len(lost))})
 	n.data = resized(n.data, size)
+	return nil
 }
 
 func (n *inode) copyOf(from, to int) []byte {

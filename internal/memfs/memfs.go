@@ -57,6 +57,7 @@ type Hooks struct {
 type FS struct {
 	root  *inode
 	hooks Hooks
+	spill *Spill
 }
 
 var _ disk.FS = (*FS)(nil)
@@ -66,7 +67,7 @@ func New() *FS { return &FS{root: newDirectory()} }
 
 // WithHooks returns another view of the same disk, which has these hooks only.
 // To cut a process off, have its Before refuse every call from some point on.
-func (f *FS) WithHooks(hooks Hooks) *FS { return &FS{root: f.root, hooks: hooks} }
+func (f *FS) WithHooks(hooks Hooks) *FS { return &FS{root: f.root, hooks: hooks, spill: f.spill} }
 
 func (f *FS) call(op Op, name string, effect func() error) error {
 	var err error
@@ -156,10 +157,10 @@ func (f *FS) Create(name string) (opened disk.File, err error) {
 		case target.isDirectory():
 			return fs.ErrInvalid
 		default:
-			target.resize(0)
+			err = target.resize(0)
 		}
 		opened = &file{fs: f, name: name, inode: target}
-		return nil
+		return err
 	})
 	return opened, err
 }
@@ -236,7 +237,7 @@ func (f *FS) ReadFile(name string) ([]byte, error) {
 	if file == nil {
 		return nil, cmp.Or(err, fs.ErrNotExist)
 	}
-	return slices.Clone(file.data), nil
+	return file.from(0)
 }
 
 // Overwrite durably replaces the content of a file that exists. No hook hears of it.
@@ -245,7 +246,7 @@ func (f *FS) Overwrite(name string, content []byte) error {
 	if file == nil {
 		return cmp.Or(err, fs.ErrNotExist)
 	}
-	file.data = content
+	file.data, file.spilled, file.base = content, nil, 0
 	file.sync()
 	return nil
 }

@@ -2,6 +2,7 @@ package memfs_test
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"io/fs"
 	"math/rand/v2"
@@ -140,5 +141,39 @@ func TestAnyEditsCanBeDroppedOrKept(t *testing.T) {
 		}
 		require.Equal(t, synced, after(t, f, memfs.Drop, 0))
 		require.Equal(t, contents(t, f), after(t, f, memfs.Keep, 0))
+	}
+}
+
+func TestSpillingChangesNothingThatCanBeSeen(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	plain, spilling := memfs.New(), memfs.New().WithSpill(&memfs.Spill{Every: 8})
+	files := []disk.File{create(t, plain, "a", ""), create(t, spilling, "a", "")}
+	other := create(t, spilling, "b", "")
+	require.NoError(t, spilling.Remove("b"))
+	require.NoError(t, errors.Join(plain.SyncDir("/"), spilling.SyncDir("/")))
+	for seed := range uint64(1000) {
+		size, _ := files[0].Size()
+		action, place := random.IntN(12), random.Int64N(size+5)
+		var parts [2]string
+		for i, file := range files {
+			switch {
+			case action == 0:
+				require.NoError(t, file.Truncate(place))
+			case action == 1:
+				write(t, file, place, "XYZ")
+			case action < 4:
+				require.NoError(t, file.Sync())
+			case action < 6:
+				require.NoError(t, other.Sync()) // which spills beside unsynced edits
+			default:
+				write(t, file, size, fmt.Sprint(seed))
+			}
+			part := make([]byte, 20)
+			n, err := file.ReadAt(part, place)
+			parts[i] = fmt.Sprint(part[:n], err)
+		}
+		require.Equal(t, parts[0], parts[1])
+		require.Equal(t, contents(t, plain), contents(t, spilling))
+		require.Equal(t, after(t, plain, memfs.Tear, seed), after(t, spilling, memfs.Tear, seed))
 	}
 }

@@ -100,7 +100,7 @@ func (c copies) of(n *inode) *inode {
 	if clone := c[n]; clone != nil {
 		return clone
 	}
-	clone := &inode{data: slices.Clone(n.data), edits: slices.Clone(n.edits), relinks: slices.Clone(n.relinks)}
+	clone := &inode{data: slices.Clone(n.data), edits: slices.Clone(n.edits), relinks: slices.Clone(n.relinks), spilled: slices.Clone(n.spilled), base: n.base}
 	c[n] = clone
 	clone.entries, clone.durableEntries = c.entries(n.entries), c.entries(n.durableEntries)
 	for i := range clone.relinks {
