@@ -39,6 +39,8 @@ func (r *Reader) record(l *line) (Record, error) {
 		return Record{Type: RoleRecord, At: l.At, Role: l.Role}, required(l.Role, l.Type)
 	case lineIncident:
 		return Record{Type: IncidentRecord, At: l.At, Incident: l.Incident}, required(l.Incident, l.Type)
+	case lineStall:
+		return Record{Type: StallRecord, At: l.At, Stall: l.Stall}, required(l.Stall, l.Type)
 	case lineRejected:
 		return Record{Type: RejectionRecord, At: l.At, Rejection: l.Rejected}, required(l.Rejected, l.Type)
 	case lineFaultEnd:

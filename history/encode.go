@@ -112,6 +112,8 @@ func (e *encoder) record(r Record) {
 		e.write(line{Type: lineRole, At: r.At, Role: r.Role})
 	case IncidentRecord:
 		e.write(line{Type: lineIncident, At: r.At, Incident: r.Incident})
+	case StallRecord:
+		e.write(line{Type: lineStall, At: r.At, Stall: r.Stall})
 	case RejectionRecord:
 		e.write(line{Type: lineRejected, At: r.At, Rejected: r.Rejection})
 	case HealedRecord:
@@ -149,6 +151,7 @@ func entries(h *History) []entry {
 	all = appendInOrder(all, NoteRecord, h.Notes, func(n Note) time.Duration { return n.At })
 	all = appendInOrder(all, RoleRecord, h.Roles, func(r RoleChange) time.Duration { return r.At })
 	all = appendInOrder(all, IncidentRecord, h.Incidents, func(i Incident) time.Duration { return i.At })
+	all = appendInOrder(all, StallRecord, h.Stalls, func(s Stall) time.Duration { return s.Until })
 	all = appendInOrder(all, RejectionRecord, h.Rejections, func(r Rejection) time.Duration { return r.At })
 	if h.Healed != 0 {
 		all = append(all, entry{h.Healed, 7, 0, HealedRecord, 0})

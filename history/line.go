@@ -23,6 +23,7 @@ type line struct {
 	State    *zk.State   `json:"state,omitempty"` // of an event, unless it is SyncConnected
 	Header   *Header     `json:"header,omitempty"`
 	Connect  *Conn       `json:"connect,omitempty"`
+	Stall    *Stall      `json:"stall,omitempty"`
 	Rejected *Rejection  `json:"rejected,omitempty"`
 	Note     *Note       `json:"note,omitempty"`
 	Fault    *Fault      `json:"fault,omitempty"`
@@ -39,6 +40,7 @@ const (
 	lineSend       = "send"
 	lineReply      = "reply"
 	lineEvent      = "event"
+	lineStall      = "stall"
 	lineRejected   = "rejected"
 	lineNote       = "note"
 	lineFault      = "fault"

@@ -23,6 +23,7 @@ const (
 	HealedRecord                           //
 	EndRecord                              // Complete and CutAt. It is the last, even of a file that is cut short
 	RejectionRecord                        // Rejection
+	StallRecord                            // Stall
 )
 
 // Record is one thing that happened in a run. A history is its header, and then records in order of time.
@@ -42,6 +43,7 @@ type Record struct {
 	Role      *RoleChange
 	Incident  *Incident
 	Rejection *Rejection
+	Stall     *Stall
 	// Complete and CutAt are as in History.
 	Complete bool
 	CutAt    int
@@ -75,6 +77,8 @@ func (h *History) Append(r Record) {
 		h.Roles = append(h.Roles, *r.Role)
 	case IncidentRecord:
 		h.Incidents = append(h.Incidents, *r.Incident)
+	case StallRecord:
+		h.Stalls = append(h.Stalls, *r.Stall)
 	case RejectionRecord:
 		h.Rejections = append(h.Rejections, *r.Rejection)
 	case HealedRecord:
@@ -118,6 +122,8 @@ func (h *History) Records() iter.Seq[Record] {
 				r.Role = &h.Roles[i]
 			case IncidentRecord:
 				r.Incident = &h.Incidents[i]
+			case StallRecord:
+				r.Stall = &h.Stalls[i]
 			case RejectionRecord:
 				r.Rejection = &h.Rejections[i]
 			}
