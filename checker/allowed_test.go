@@ -68,13 +68,15 @@ var allowed = map[string]func(a, b *actor){
 			a.do(get("/a/e"))
 		}
 		a.expire()
+		b.do(set("/a", "2"))
 		b.do(get("/a/e"))
 		a.do(get("/a/e"))
 		a.toldExpired()
 	},
-	"a fast clock expires a session early": func(a, _ *actor) {
+	"a fast clock expires a session early": func(a, b *actor) {
 		keepInTouch(a)
 		a.fault("clock", testTick)
+		b.do(set("/a", "2"))
 		a.expire()
 		a.toldExpired()
 	},

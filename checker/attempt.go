@@ -2,8 +2,8 @@ package checker
 
 import (
 	"sort"
-	"time"
 
+	"github.com/zabotage/zabotage/checker/internal/timing"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -50,13 +50,6 @@ func (w *witness) applyHidden(c *candidate, g *gap) bool {
 	return code == zk.OK
 }
 
-// unusedContainerLife is how long newer servers keep a container that never had a child.
-const unusedContainerLife = 5 * time.Minute
-
-// clockSpread is how far apart the simulator's healthy wall clocks can be at some moment: each
-// starts within 10 ms and drifts by up to 50 ppm. A TTL may start on one and end on another.
-func clockSpread(at time.Duration) time.Duration { return 20*time.Millisecond + at/10_000 }
-
 func (w *witness) reap(n *node, g *gap) bool {
 	if !w.present(n) {
 		return false
@@ -69,8 +62,8 @@ func (w *witness) reap(n *node, g *gap) bool {
 	}
 	w.consult(n, kind|brood|content)
 	age := g.until - n.written
-	if n.ttl == whileUsed && n.created == 0 && age < unusedContainerLife && !w.skewed ||
-		n.ttl > 0 && (age+clockSpread(g.until)).Milliseconds() < n.ttl-1 && w.Header.Simulated && !w.skewed {
+	if n.ttl == whileUsed && n.created == 0 && age < timing.UnusedContainerLife-w.expiry.KnownClockError(n.written, g.until) ||
+		n.ttl > 0 && age.Milliseconds() < n.ttl-1-w.expiry.ClockError(n.written, g.until).Milliseconds() {
 		return false
 	}
 	w.remove(n)

@@ -299,7 +299,7 @@ func (w *witness) registerEnds(log *sessionLog) {
 		return
 	}
 	s := log.session
-	from := w.firstGapAfter(w.safeUntil[s.id])
+	from := w.firstGapAfter(w.expiry.SafeUntil(s.id))
 	enders := slices.Concat(log.enders, []*candidate{{session: s, from: from, to: endOfTime, forgotten: log.forgotten}})
 	if log.closed != endOfTime {
 		enders = nil // an earlier end would have cut the connection that the close was answered on

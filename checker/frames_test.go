@@ -97,6 +97,7 @@ var frameTwists = []twist{
 		a.handshake(history.Conn{Node: 1, Session: a.session(), Resumed: !broken})
 	}},
 	{falseExpiry, "in a reply", nil, func(a, _ *actor, broken bool) {
+		a.now += 20 * testTick
 		if a.refuse(set("/a", "1"), zk.ErrSessionExpired); !broken {
 			a.elect(a.zxid)
 			a = a.resume(2)

@@ -52,8 +52,12 @@ func Judge(h *history.History, opts Options) Report {
 		w = newWitness(newIndex(h))
 		return Finding{Violations: w.found.list, Unknown: cmp.Or(w.unusable, w.undecided)}
 	})
+	coverage := newCoverage(&h.Header, opts)
 	if w == nil {
 		j.add(linearizabilityCheck, replay)
+		for r := range h.Records() {
+			coverage.Observe(r)
+		}
 	} else {
 		j.addBuiltIn(linearizabilityCheck, replay)
 		if w.unusable == "" {
@@ -69,6 +73,7 @@ func Judge(h *history.History, opts Options) Report {
 		observers := startObservers(&h.Header, slices.Concat(builtInObservers, opts.Checks))
 		for r := range h.Records() {
 			observers.observe(r)
+			coverage.Observe(r)
 		}
 		observers.settle(evidence)
 		for _, o := range observers {
@@ -76,7 +81,7 @@ func Judge(h *history.History, opts Options) Report {
 		}
 	}
 	j.add(serversCheck, incidents(h))
-	j.add(coverageCheck, coverage(h, opts))
+	j.add(coverageCheck, coverage.Finding())
 	return j.conclude()
 }
 
@@ -183,52 +188,6 @@ func incidents(h *history.History) Finding {
 		found.addNow(v)
 	}
 	return Finding{Violations: found.list, Covered: plural(h.Header.Nodes, "server")}
-}
-
-// fewestOperations is how many of a workload's operations must succeed for it to have proved anything.
-const fewestOperations = 20
-
-// coverage withholds a pass from a run that did too little to earn one.
-func coverage(h *history.History, opts Options) Finding {
-	var doubts []string
-	switch {
-	case h.CutAt > 0:
-		doubts = append(doubts, cutShort(h.CutAt))
-	case !h.Complete:
-		doubts = append(doubts, "the run did not reach its end, and was judged as far as it goes")
-	}
-	succeeded := make([]int, len(h.Header.Workloads))
-	for i := range h.Ops {
-		op := &h.Ops[i]
-		if op.Outcome != history.OK || !isRead(op.Request.Op) && !op.Request.Op.IsWrite() {
-			continue
-		}
-		if workload := h.Conns[op.Conn].Client.Workload; workload != history.Harness {
-			succeeded[workload]++
-		}
-	}
-	for i, workload := range h.Header.Workloads {
-		if succeeded[i] < fewestOperations {
-			doubts = append(doubts, fmt.Sprintf("workload %s completed %s, and needs %d",
-				workload.Kind, plural(succeeded[i], "operation"), fewestOperations))
-		}
-	}
-	if len(succeeded) == 0 {
-		doubts = append(doubts, "there was no workload")
-	}
-	bit := 0
-	for _, f := range h.Faults {
-		if f.TookEffect {
-			bit++
-		}
-	}
-	if bit == 0 && (opts.FaultsPlanned || len(h.Faults) > 0) {
-		doubts = append(doubts, "faults were planned, and none took effect")
-	}
-	return Finding{
-		Covered: fmt.Sprintf("%s, and %d of %s took effect", plural(len(succeeded), "workload"), bit, plural(len(h.Faults), "fault")),
-		Unknown: joinClauses(doubts...),
-	}
 }
 
 func cutShort(line int) string {

@@ -27,7 +27,10 @@ type OrderObserver interface {
 
 // builtInObservers are the built-in checks that go record by record. Several may share a name.
 var builtInObservers = []Check{
+	{Name: sessionsCheck, Start: startExpiry},
+	{Name: reapingCheck, Start: startReaping},
 	{Name: framesCheck, Start: startAccountant},
+	{Name: serversCheck, Start: startCutOff},
 }
 
 // running is a check at work on one history.

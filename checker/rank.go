@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+
+	"github.com/zabotage/zabotage/checker/internal/timing"
 )
 
 // rank puts first causes first, and groups under each what follows from it.
@@ -16,8 +18,10 @@ func rank(violations []Violation) []Violation {
 			return 0
 		case lostRead:
 			return 1
+		case timing.EarlyReaping: // the replay trips over the missing node sooner, but cannot say why
+			return 2
 		}
-		return 2
+		return 3
 	}
 	sorted := slices.Clone(violations)
 	slices.SortStableFunc(sorted, func(a, b Violation) int {

@@ -3,6 +3,7 @@ package checker
 import (
 	"slices"
 
+	"github.com/zabotage/zabotage/checker/internal/timing"
 	"github.com/zabotage/zabotage/history"
 )
 
@@ -14,6 +15,7 @@ const (
 	readsCheck           = "reads"
 	sessionsCheck        = "sessions"
 	framesCheck          = "frames"
+	reapingCheck         = "reaping"
 	serversCheck         = "servers"
 	coverageCheck        = "coverage"
 )
@@ -52,8 +54,8 @@ const (
 	resumedAfterEnd   = "resumed-after-end"
 	ephemeralOutlived = "ephemeral-outlived"
 	ephemeralVanished = "ephemeral-vanished"
-	earlyExpiry       = "early-expiry"
-	lateExpiry        = "late-expiry"
+	earlyExpiry       = timing.EarlyExpiry
+	lateExpiry        = timing.LateExpiry
 	sessionMoved      = "session-moved"
 	sessionStolen     = "session-stolen"
 	sessionReplaced   = "session-replaced"
@@ -108,8 +110,12 @@ var builtInRules = []Rule{
 	{malformedFrame, framesCheck, "Every reply, event and handshake has the form that the protocol gives it, and every reply answers one request."},
 	{wrongError, framesCheck, "A request is refused only with a code that can apply to it."},
 
+	{timing.EarlyReaping, reapingCheck, "A TTL node stays for its TTL, and a container until it has had a child."},
+	{timing.LateReaping, reapingCheck, "A healthy ensemble soon removes a container that has lost its last child, and a childless node whose TTL has run out."},
+
 	{history.ServerDied, serversCheck, "A server does not exit unless it is told to, or its disk fails."},
-	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again."},
+	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again, and acknowledges a write."},
+	{timing.ServedWhileCutOff, serversCheck, "A server that is cut off from every quorum soon stops serving."},
 	{history.CommandFailed, serversCheck, "A command of the user's own, run beside the workloads, succeeds."},
 	{twoLeaders, serversCheck, "An epoch has one leader."},
 	// Only the simulator can see these.

@@ -37,7 +37,7 @@ func rulesOf(r Report) (rules []string) {
 }
 
 func allTwists() (all []twist) {
-	for _, twists := range [][]twist{writeTwists, readTwists, sessionTwists, watchTwists, frameTwists} {
+	for _, twists := range [][]twist{writeTwists, readTwists, sessionTwists, watchTwists, frameTwists, timingTwists} {
 		all = append(all, twists...)
 	}
 	return all

@@ -80,6 +80,9 @@ func (w *witness) checkWatches() Finding {
 		lost += t.gapsLost
 	}
 	f := Finding{Violations: found.list, NotJudged: notJudged, Covered: fmt.Sprintf("%s on %s", plural(len(w.Events), "event"), plural(watching, "connection"))}
+	if len(w.Events) == 0 && watching == 0 {
+		f.Covered = notExercised
+	}
 	if lost > 0 {
 		f.Covered += fmt.Sprintf("; persistent watches missed %s between connections, as they may", plural(lost, "change"))
 	}

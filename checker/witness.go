@@ -4,8 +4,8 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"time"
 
+	"github.com/zabotage/zabotage/checker/internal/timing"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -25,10 +25,8 @@ type witness struct {
 	gaps         []gap
 	connSessions []*session
 	ownsUnder    map[*session][]*node
-	// safeUntil is the time before which each session cannot have expired.
-	safeUntil map[zk.SessionID]time.Duration
-	// skewed is set if a server's clock was ever tampered with.
-	skewed     bool
+	// expiry knows how soon a session can have expired, and how far out clocks can be.
+	expiry     *timing.Expiry
 	unanswered int
 
 	txn txn
@@ -64,8 +62,10 @@ func newWitness(x *index) *witness {
 	for _, c := range x.Conns {
 		w.connSessions = append(w.connSessions, w.session(c.Session))
 	}
-	w.skewed = slices.ContainsFunc(x.Faults, func(f history.Fault) bool { return f.Kind == clockFault })
-	w.safeUntil = x.safeUntil()
+	w.expiry = timing.NewExpiry(&x.Header, zxidsOf(&x.Header), func(timing.Violation) {})
+	for r := range x.Records() {
+		w.expiry.Observe(r)
+	}
 	w.layOut()
 	w.findCandidates()
 	w.search()

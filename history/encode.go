@@ -31,7 +31,7 @@ func (e *encoder) write(l line) {
 		return
 	}
 	e.line = l
-	text, err := json.Append(e.w.AvailableBuffer(), &e.line, 0)
+	text, err := json.Append(e.w.AvailableBuffer(), &e.line, json.SortMapKeys)
 	if err == nil {
 		_, err = e.w.Write(append(text, '\n'))
 	}

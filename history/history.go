@@ -25,6 +25,8 @@ type History struct {
 	Roles      []RoleChange
 	// Incidents are what the harness saw happen to the servers, not to clients.
 	Incidents []Incident
+	// Stalls measure how long a real machine, and each node on it, was kept from running.
+	Stalls []Stall
 	// Healed is when the last fault had ended and every node served again. Zero if that never came.
 	Healed time.Duration
 	// End is the time of the last record.
@@ -44,6 +46,10 @@ type Header struct {
 	// Claims are the promises, beyond those of every server, that this run holds the server to.
 	Claims    []string   `json:"claims,omitempty"`
 	Workloads []Workload `json:"workloads"`
+	// Units has an entry for each kind of workload whose writes alone do not show that it works.
+	Units map[string]Unit `json:"units,omitempty"`
+	// Timing is set if the run was simulated or its Stalls were measured. Read it through Timed.
+	Timing *Timing `json:"timing,omitempty"`
 	// Departures are the ways in which the server's profile declares that it differs from ZooKeeper.
 	Departures []string `json:"departures,omitempty"`
 }
@@ -77,6 +83,13 @@ func (h *Header) Departs(departure string) bool { return slices.Contains(h.Depar
 type Workload struct {
 	Kind string `json:"kind"`
 	Root string `json:"root"`
+}
+
+// Unit is a piece of a workload's own work, such as the grant of a lock.
+type Unit struct {
+	Name string `json:"name"`
+	// Note is the kind of note that marks each one. If it is empty, a unit is a watch event.
+	Note string `json:"note,omitempty"`
 }
 
 // Client is one actor of the run. It may use several sessions in turn.
@@ -173,6 +186,8 @@ type Fault struct {
 	TookEffect bool          `json:"took_effect,omitempty"`
 	// OutsideModel marks a fault that loses or damages synced data.
 	OutsideModel bool `json:"outside_model,omitempty"`
+	// Effect is missing from old histories. Read it through Does.
+	Effect *Effect `json:"effect,omitempty"`
 }
 
 // RoleChange is a node taking a role, named as in package cluster.

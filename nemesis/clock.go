@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
 )
 
 const (
@@ -67,14 +68,15 @@ func drawSkew(d drawer, f Fault) Fault {
 // skew is a clock that jumps, drifts or, by flapping, strobes.
 type skew struct {
 	*Nemesis
-	skew  cluster.Skew
-	began time.Duration
+	skew    cluster.Skew
+	began   time.Duration
+	strobes bool
 	// seen is the first measurement that showed the fault. Nemesis.mu guards it.
 	seen string
 }
 
 func newSkew(f *activeFault) (effect, string) {
-	s := &skew{Nemesis: f.player.Nemesis, began: f.player.sched.Now()}
+	s := &skew{Nemesis: f.player.Nemesis, began: f.player.sched.Now(), strobes: !f.Flap.IsZero()}
 	if f.Shape == Drift {
 		s.skew.DriftPPM = int64(f.Percent) * ppmPerPercent
 		return s, fmt.Sprintf("drift %+d%%", f.Percent)
@@ -85,6 +87,10 @@ func newSkew(f *activeFault) (effect, string) {
 		detail += " every " + f.Flap.String()
 	}
 	return s, detail
+}
+
+func (s *skew) describe() history.Effect {
+	return history.Effect{ClockOffset: s.skew.Offset, ClockDriftPPM: s.skew.DriftPPM, Strobes: s.strobes}
 }
 
 func (s *skew) begin(nodes []int) error {

@@ -64,7 +64,7 @@ var corruptKind = kind{
 			if what == "" {
 				return 0, "", err
 			}
-			n.locked(func() { n.corrupted = true })
+			n.locked(func() { n.corrupted, n.corruptedAt = true, n.sched.Now() })
 			return 1, fmt.Sprintf("node %d: %s", n.id, what), err
 		}
 		d.sumUp = func(bool, string) (bool, string) {

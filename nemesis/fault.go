@@ -21,6 +21,9 @@ type effect interface {
 	evidence() (bool, string)
 }
 
+// described is an effect that tells the checks of timing what it does. Any other is taken to hold anything up while it lasts.
+type described interface{ describe() history.Effect }
+
 // activeFault is a fault that is in place.
 type activeFault struct {
 	Fault
@@ -54,8 +57,12 @@ func (p *player) inject(fault Fault, nodes, fired []int) {
 		}
 		detail = join(detail, fmt.Sprintf("%s %s at %s", moment, fault.When, nodeList(fired)))
 	}
+	var does history.Effect
+	if d, ok := f.effect.(described); ok {
+		does = d.describe()
+	}
 	f.record = p.recorder.FaultStarted(history.Fault{
-		Kind: string(f.Kind), Nodes: slices.Sorted(slices.Values(nodes)), Detail: detail, OutsideModel: kind.OutsideModel,
+		Kind: string(f.Kind), Nodes: slices.Sorted(slices.Values(nodes)), Detail: detail, OutsideModel: kind.OutsideModel, Effect: &does,
 	})
 	giveBack := f.turn.take()
 	p.locked(func() { p.active = append(p.active, f) })
@@ -77,7 +84,8 @@ func (p *player) recordMiss(f Fault, why string) {
 	if !f.When.IsZero() {
 		detail = "on " + f.When.String()
 	}
-	p.recorder.FaultEnded(p.recorder.FaultStarted(history.Fault{Kind: string(f.Kind), Nodes: []int{}, Detail: detail}), false, why)
+	miss := history.Fault{Kind: string(f.Kind), Nodes: []int{}, Detail: detail, Effect: &history.Effect{Stops: true}}
+	p.recorder.FaultEnded(p.recorder.FaultStarted(miss), false, why)
 }
 
 func (f *activeFault) check(err error) {

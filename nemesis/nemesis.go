@@ -104,6 +104,13 @@ func (n *Nemesis) Excuses(id int) bool {
 	return true
 }
 
+// Served should be told whenever a server begins to serve. One that does so on
+// corrupted data has accepted it, and has that excuse no longer. It does not block.
+func (n *Nemesis) Served(id int, at time.Duration) {
+	node := n.nodes[id-1]
+	n.locked(func() { node.corrupted = node.corrupted && at <= node.corruptedAt })
+}
+
 // Active names the faults that are in place, oldest first.
 func (n *Nemesis) Active() []string {
 	n.mu.Lock()

@@ -7,6 +7,7 @@ import (
 	"slices"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
 )
 
 var delayKind = kind{
@@ -63,7 +64,7 @@ func (f *activeFault) routes(order []int) []cluster.Route {
 }
 
 func (f *activeFault) impair(link cluster.Link) effect {
-	return &impairment{Nemesis: f.player.Nemesis, link: link}
+	return &impairment{Nemesis: f.player.Nemesis, link: link, steady: f.Flap.IsZero()}
 }
 
 // impairment is a partition, delay or loss. The cluster itself adds up those that overlap.
@@ -72,6 +73,17 @@ type impairment struct {
 	link    cluster.Link
 	heal    func(context.Context) (int64, error)
 	packets int64
+	steady  bool
+}
+
+func (i *impairment) describe() history.Effect {
+	e := history.Effect{Holds: true, Delay: i.link.Delay + i.link.Jitter}
+	for _, route := range i.link.Routes {
+		if i.steady && (i.link.Drop || i.link.Reject) && route.From != cluster.Clients && route.To != cluster.Clients {
+			e.Blocks = append(e.Blocks, [2]int{route.From, route.To})
+		}
+	}
+	return e
 }
 
 func (i *impairment) begin([]int) (err error) {
@@ -115,6 +127,8 @@ func (c *cut) begin([]int) (err error) {
 	}
 	return err
 }
+
+func (c *cut) describe() history.Effect { return history.Effect{Stops: true} }
 
 func (c *cut) end([]int) error { return nil }
 

@@ -25,7 +25,9 @@ type node struct {
 	stoppedByDisk bool
 	// mayStopUntil excuses a server that is slow to die of a disk fault that has ended.
 	mayStopUntil time.Duration
-	corrupted    bool
+	// corrupted is set from corruptedAt until the server serves again.
+	corrupted   bool
+	corruptedAt time.Duration
 }
 
 // trouble is one fault's share of a disk's trouble, and the calls that met it.

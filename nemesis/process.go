@@ -4,6 +4,7 @@ import (
 	"sync"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
 )
 
 var crashKind = kind{
@@ -116,6 +117,8 @@ func (o *outage) stop(n *node) error {
 }
 
 func (o *outage) end(nodes []int) error { return o.each(nodes, (*node).releaseDown) }
+
+func (o *outage) describe() history.Effect { return history.Effect{Stops: true} }
 
 func (o *outage) evidence() (bool, string) {
 	switch {

@@ -9,9 +9,10 @@ import (
 	"github.com/zabotage/zabotage/nemesis"
 )
 
-// swarmCalm is how long the workloads have to themselves before the first fault. That
-// gives the faults something to lose, and the run a verdict however hard they hit.
-const swarmCalm = 10 * swarmTick
+// swarmCalm is how long the workloads have to themselves before the first fault, which
+// gives the faults something to lose. swarmAftermath is the same after the last: enough for an
+// election and for dead sessions to expire, so that the run has a verdict however hard the faults hit.
+const swarmCalm, swarmAftermath = 10 * swarmTick, 15 * swarmTick
 
 // drawFaults writes the script. Every step has its own time, so any can be shrunk away.
 func (d *swarm) drawFaults() {
@@ -39,7 +40,22 @@ func (d *swarm) drawFaults() {
 	if d.voters() > 2 && d.percent(10) {
 		d.keepMinorityAway()
 	}
+	d.leaveAftermath()
 	slices.SortStableFunc(d.Script, func(a, b nemesis.Step) int { return cmp.Compare(a.At, b.At) })
+}
+
+// leaveAftermath ends every fault, and every wait for one, with the duration that was drawn, and then extends that.
+func (d *swarm) leaveAftermath() {
+	for i := range d.Script {
+		step := &d.Script[i]
+		left := max(d.Duration-step.At, time.Millisecond)
+		for _, length := range []*nemesis.Range{&step.For, &step.Within} {
+			if length.Max > left {
+				*length = nemesis.Exactly(left)
+			}
+		}
+	}
+	d.Duration += swarmAftermath
 }
 
 func (d *swarm) add(at time.Duration, fault nemesis.Fault) {

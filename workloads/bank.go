@@ -16,6 +16,7 @@ var bankKind = Kind{
 	Name:        "bank",
 	Description: "transfers between accounts by multi, with audits of the total",
 	Clients:     4, Rate: 25, Needs: []zk.Op{zk.OpMulti},
+	Unit:    history.Unit{Name: "transfer", Note: noteTransfer},
 	Prepare: openAccounts,
 	New:     stateless(runBank),
 	Checks:  []checker.Check{noteCheck("bank", []checker.Rule{wrongTotal}, []string{"bank"}, "audits", judgeAudits)},
@@ -25,7 +26,8 @@ const (
 	accountCount   = 5
 	openingBalance = 100
 
-	noteTotal = "total" // Number is the sum of the balances in one state of the tree
+	noteTotal    = "total"    // Number is the sum of the balances in one state of the tree
+	noteTransfer = "transfer" // Number is the amount that a client was told it had moved
 )
 
 var wrongTotal = checker.Rule{Name: "wrong-total", Promise: "In every state that a client reads, the balances add up to what the accounts opened with."}
@@ -76,19 +78,19 @@ func (w *Worker) transfer(ctx context.Context) {
 		client.SetRequest(from, accountData(balance(source.Data)-amount, w.Payload()), source.Stat.Version),
 		client.SetRequest(to, accountData(balance(target.Data)+amount, w.Payload()), target.Stat.Version),
 	}
+	var requests []zk.Request
 	if w.oneIn(6) {
 		// This is refused after its first step has passed, and must leave no trace, not even for the write behind it.
-		doomed := multi(
+		requests = append(requests, multi(
 			client.SetRequest(from, accountData(0, w.Payload()), source.Stat.Version),
 			client.CheckRequest(from, source.Stat.Version),
-		)
-		w.pipeline(ctx, doomed, multi(steps...))
-		return
-	}
-	if w.oneIn(4) {
+		))
+	} else if w.oneIn(4) {
 		steps = append(steps, client.CheckRequest(from, source.Stat.Version+1)) // a step sees those before it
 	}
-	w.try(ctx, multi(steps...), nil)
+	if w.pipeline(ctx, append(requests, multi(steps...))...)[len(requests)].err == nil {
+		w.Note(history.Note{Kind: noteTransfer, Number: amount})
+	}
 }
 
 // audit reads all the accounts: in one request, or in several that count if they name the same state.

@@ -14,6 +14,7 @@ var configKind = Kind{
 	Name:        "config",
 	Description: "publishers change one value, and subscribers follow it across reconnects and new sessions",
 	Clients:     5, Rate: 20, Needs: recipesNeed,
+	Unit: history.Unit{Name: "value delivered", Note: noteValue},
 	Prepare: func(root string) []zk.Request {
 		return []zk.Request{client.CreateRequest(root+configNode, nil, client.CreateOptions{})}
 	},

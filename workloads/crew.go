@@ -4,6 +4,7 @@ import (
 	"context"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
@@ -18,6 +19,8 @@ type crew struct {
 	// overtime outlasts the work by as long as a healthy ensemble could need to serve every waiting client.
 	overtime    context.Context
 	endOvertime context.CancelFunc
+	// longestTimeout is the longest time.Duration that a server has granted one of its sessions.
+	longestTimeout atomic.Int64
 
 	mu sync.Mutex
 	// working counts the clients that have not returned, and waiting those that are in meet.
@@ -67,13 +70,6 @@ func (c *crew) hire(r *Running, index int, stream string) *Worker {
 	}
 	w.limit = int64(c.spec.Ops)
 	return w
-}
-
-// startOvertime is called when the work ends. The allowance covers a session that is given up,
-// its expiry, an election that restarts that timer, and then a turn for each client.
-func (c *crew) startOvertime(r *Running) {
-	ticks := 70 + 5*c.spec.Clients
-	r.env.Scheduler.AfterFunc(time.Duration(ticks)*c.setup.Tick, c.endOvertime)
 }
 
 // meet blocks until every client that has not returned is in meet too, or the run is aborted.

@@ -16,7 +16,8 @@ var discoveryKind = Kind{
 	Name:        "discovery",
 	Description: "members register, change their data, leave and die, while others follow the directory",
 	Clients:     5, Rate: 20, Needs: recipesNeed,
-	New: func(Setup) Workload { return new(discovery) },
+	Unit: history.Unit{Name: "view delivered", Note: noteFollowed},
+	New:  func(Setup) Workload { return new(discovery) },
 	Checks: []checker.Check{
 		noteCheck("discovery", []checker.Rule{missingMember, deadMember}, []string{"discovery"}, "final views", judgeViews),
 	},
@@ -28,6 +29,9 @@ const (
 	noteSurvived = "survived" // and it still was after every follower had noted its view
 	noteView     = "view"     // the members that a follower was left with
 )
+
+// noteFollowed says that a follower got a new view.
+const noteFollowed = "followed"
 
 var (
 	missingMember = checker.Rule{Name: "missing-member", Promise: "Once faults are healed, every view comes to show each live member with its latest data."}
@@ -132,6 +136,7 @@ func (f *follower) receive(ctx context.Context) bool {
 	if err != nil {
 		return false
 	}
+	f.Note(history.Note{Kind: noteFollowed})
 	f.view = nil
 	for _, member := range members {
 		f.view = append(f.view, describe(member))

@@ -53,6 +53,8 @@ type Kind struct {
 	Guarded bool
 	// Needs are the requests without which it cannot run on a server.
 	Needs []zk.Op
+	// Unit, if set, is work that the run must get done under its faults, besides a write, or its verdict is unknown.
+	Unit history.Unit
 	// Prepare, if set, returns the creates to make under the root before any client starts.
 	Prepare func(root string) []zk.Request
 	// New is called once for each use of the kind in a run.
@@ -167,9 +169,30 @@ func Describe(specs []Spec) []history.Workload {
 	return described
 }
 
+// Units gives the Unit of each kind that has one, for the history's header.
+func Units(specs []Spec) (units map[string]history.Unit) {
+	for _, spec := range specs {
+		if kind, err := lookup(spec.Kind); err == nil && kind.Unit.Name != "" {
+			if units == nil {
+				units = map[string]history.Unit{}
+			}
+			units[kind.Name] = kind.Unit
+		}
+	}
+	return units
+}
+
 // Checks returns the checks that a history's workloads call for, beyond the built-in ones.
+// For a kind that is not registered, that is a check whose verdict is unknown.
 func Checks(h history.Header) []checker.Check {
 	var checks []checker.Check
+	var unknown []string
+	for _, workload := range h.Workloads {
+		if _, err := lookup(workload.Kind); err != nil && !slices.Contains(unknown, workload.Kind) {
+			unknown = append(unknown, workload.Kind)
+			checks = append(checks, missingCheck(workload.Kind))
+		}
+	}
 	for _, kind := range Kinds() {
 		if !slices.ContainsFunc(h.Workloads, func(w history.Workload) bool { return w.Kind == kind.Name }) {
 			continue
@@ -181,4 +204,15 @@ func Checks(h history.Header) []checker.Check {
 		}
 	}
 	return checks
+}
+
+// verdict is an Observer whose finding owes nothing to the records.
+type verdict checker.Finding
+
+func (verdict) Observe(history.Record)     {}
+func (v verdict) Finding() checker.Finding { return checker.Finding(v) }
+
+func missingCheck(kind string) checker.Check {
+	v := verdict{Unknown: fmt.Sprintf("this program lacks the workload %q and its checks: use the zabotage that made the run", kind)}
+	return checker.Check{Name: "workloads", Start: func(*history.Header) checker.Observer { return v }}
 }

@@ -55,6 +55,7 @@ type contender func(ctx context.Context, w *Worker) (*recipes.Hold, error)
 func contest(name, description string, check checker.Check, acquire contender) Kind {
 	return Kind{
 		Name: name, Description: description, Clients: 4, Rate: 25, Needs: recipesNeed, Checks: []checker.Check{check},
+		Unit: history.Unit{Name: "grant", Note: noteGranted},
 		Prepare: func(root string) []zk.Request {
 			return []zk.Request{client.CreateRequest(root+resourceNode, nil, client.CreateOptions{})}
 		},

@@ -44,7 +44,9 @@ func noteCheck(name string, rules []checker.Rule, kinds []string, unit string, j
 			}
 			judge(c)
 		}
-		c.finding.Covered = fmt.Sprintf("%d %s%s", c.covered, unit, skipped)
+		if c.finding.Covered = fmt.Sprintf("%d %s%s", c.covered, unit, skipped); c.covered == 0 {
+			c.finding.Covered = "not exercised: " + c.finding.Covered
+		}
 		return c.finding
 	}}
 }
@@ -71,11 +73,16 @@ func (c *noteCase) flag(rule checker.Rule, note history.Note, format string, arg
 	c.finding.Violations = append(c.finding.Violations, violation)
 }
 
-// late is flag for a rule about timing. Outside the simulator a slow machine may be to blame.
+// late is flag for a client that was kept waiting. That is no fault of its recipe if a server never
+// recovered, and on a real machine it counts only after a full overtime under one leader.
 func (c *noteCase) late(rule checker.Rule, note history.Note, format string, args ...any) {
-	if c.History.Header.Simulated {
+	h := c.History
+	elected := slices.ContainsFunc(h.Roles, func(r history.RoleChange) bool { return r.At > h.Healed })
+	switch {
+	case slices.ContainsFunc(h.Incidents, func(i history.Incident) bool { return i.Rule == history.NeverRecovered }):
+	case h.Header.Simulated || len(c.notesOf(noteOvertime)) > 0 && h.Healed > 0 && !elected:
 		c.flag(rule, note, format, args...)
-	} else {
+	default:
 		c.finding.Unknown = fmt.Sprintf(format, args...) + ", which a slow machine could also cause"
 	}
 }

@@ -31,30 +31,37 @@ func AuditorACL() zk.ACL {
 func (r *Running) readBack(ctx context.Context) error {
 	group := sched.NewGroup(r.env.Scheduler)
 	failures := make([]error, len(r.env.Addresses))
+	leftovers := make([][]string, len(failures))
 	for i := range failures {
-		group.Go(func() { failures[i] = r.readNode(ctx, i+1) })
+		group.Go(func() { leftovers[i], failures[i] = r.readNode(ctx, i+1) })
 	}
 	_ = group.Wait(context.Background()) // each task ends with ctx
+	r.watchLeftovers(ctx, leftovers[0])
 	return errors.Join(failures...)
 }
 
 // readNode walks one server's tree, starting again as a new client whenever the walk breaks.
-func (r *Running) readNode(ctx context.Context, node int) error {
+func (r *Running) readNode(ctx context.Context, node int) (leftovers []string, err error) {
 	for attempt := 0; ; attempt++ {
 		w := r.harnessWorker("final"+strconv.Itoa(node)+"."+strconv.Itoa(attempt), node, true)
-		if len(r.guardedRoots) > 0 {
-			w.Options.Auth = []client.Credential{client.Digest(auditorUser, auditorPassword)}
-		}
+		w.Options.Auth = r.auditor()
 		err := w.walk(ctx)
 		if err == nil {
 			w.closeSession(ctx)
-			return nil
+			return w.leftovers, nil
 		}
 		w.detach()
 		if !w.Sleep(ctx, r.env.Tick) {
-			return fmt.Errorf("read the tree back from node %d: %w", node, errors.Join(err, ctx.Err()))
+			return nil, fmt.Errorf("read the tree back from node %d: %w", node, errors.Join(err, ctx.Err()))
 		}
 	}
+}
+
+func (r *Running) auditor() []client.Credential {
+	if len(r.guardedRoots) == 0 {
+		return nil
+	}
+	return []client.Credential{client.Digest(auditorUser, auditorPassword)}
 }
 
 func (w *Worker) walk(ctx context.Context) (err error) {
@@ -95,6 +102,9 @@ func (w *Worker) visit(ctx context.Context, paths []string) (below []string, err
 	for i, read := range w.pipeline(ctx, reads...) {
 		if !answered(read) {
 			return nil, read.err
+		}
+		if read.err == nil && w.running.leftover(paths[i], &read.reply.Stat) {
+			w.leftovers = append(w.leftovers, paths[i])
 		}
 		if read.reply.Stat.NumChildren > 0 {
 			details = append(details, children(paths[i]))

@@ -29,6 +29,12 @@ type Env struct {
 	Claims []string
 	// Lacks are the requests that the server does not implement.
 	Lacks []zk.Op
+	// Ran, if set, is a clock that stands still while the machines stall. Waits for the servers' timers go by it.
+	Ran func() time.Duration
+	// ReapEvery, if set, is how often a leader looks for spent container and TTL nodes.
+	ReapEvery time.Duration
+	// Lookouts adds a client on each server that only reads, for runs that may cut one off for long.
+	Lookouts bool
 }
 
 // Running is the clients of one run.
@@ -37,15 +43,19 @@ type Running struct {
 	// work ends when the clients should stop, and life, its parent, when they must.
 	life, work      context.Context
 	abort, stopWork context.CancelFunc
-	workers         *sched.Group
-	lastClientID    atomic.Int64
-	crews           []*crew
+	workers, timers *sched.Group
+	// progress is what Progress counts.
+	progress     atomic.Int64
+	lastClientID atomic.Int64
+	crews        []*crew
 	// guardedRoots are those of the workloads that set ACLs.
 	guardedRoots []string
 
 	mu sync.Mutex
 	// lingering is the timeout of each session that may own ephemeral nodes and was not seen to end.
 	lingering map[zk.SessionID]time.Duration
+	// mortals are the latest container and TTL nodes.
+	mortals []mortal
 }
 
 // Start creates the workloads' roots, trying until ctx ends, and starts their clients.
@@ -58,7 +68,11 @@ func Start(ctx context.Context, env Env, specs []Spec) (*Running, error) {
 	if err != nil {
 		return nil, err
 	}
-	r := &Running{env: env, crews: crews, workers: sched.NewGroup(env.Scheduler), lingering: map[zk.SessionID]time.Duration{}}
+	if env.Ran == nil {
+		env.Ran = env.Scheduler.Now
+	}
+	r := &Running{env: env, crews: crews, lingering: map[zk.SessionID]time.Duration{}}
+	r.workers, r.timers = sched.NewGroup(env.Scheduler), sched.NewGroup(env.Scheduler)
 	r.life, r.abort = env.Scheduler.WithCancel(context.Background())
 	r.work, r.stopWork = env.Scheduler.WithCancel(r.life)
 	if err := r.prepare(ctx, crews); err != nil {
@@ -70,6 +84,11 @@ func Start(ctx context.Context, env Env, specs []Spec) (*Running, error) {
 			r.guardedRoots = append(r.guardedRoots, crew.setup.Root)
 		}
 		crew.start(r)
+	}
+	for i := range env.Addresses {
+		if env.Lookouts {
+			r.workers.Go(func() { r.lookOut(i + 1) })
+		}
 	}
 	return r, nil
 }
@@ -123,10 +142,13 @@ func (r *Running) Finish(ctx context.Context) error {
 	defer r.Abort()
 	r.stopWork()
 	for _, crew := range r.crews {
-		crew.startOvertime(r)
+		r.timers.Go(func() { crew.runOvertime(r) })
 	}
 	if err := r.workers.Wait(ctx); err != nil {
 		return fmt.Errorf("wait for the clients to close their sessions: %w", err)
+	}
+	for _, crew := range r.crews {
+		crew.endOvertime()
 	}
 	if err := r.env.Scheduler.Sleep(ctx, r.timeToExpire()); err != nil {
 		return fmt.Errorf("wait for abandoned sessions to expire: %w", err)
@@ -138,16 +160,5 @@ func (r *Running) Finish(ctx context.Context) error {
 func (r *Running) Abort() {
 	r.abort()
 	_ = r.workers.Wait(context.Background()) // that context never ends
-}
-
-// timeToExpire is how long a healthy ensemble may take to end the sessions that were left open.
-func (r *Running) timeToExpire() time.Duration {
-	const slackTicks = 5
-	r.mu.Lock()
-	defer r.mu.Unlock()
-	var longest time.Duration
-	for _, timeout := range r.lingering {
-		longest = max(longest, timeout+slackTicks*r.env.Tick)
-	}
-	return longest
+	_ = r.timers.Wait(context.Background())
 }

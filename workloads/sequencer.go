@@ -12,6 +12,7 @@ var sequencerKind = Kind{
 	Name:        "sequencer",
 	Description: "unique, rising ids from sequential nodes",
 	Clients:     4, Rate: 20, Needs: recipesNeed,
+	Unit:   history.Unit{Name: "id handed out", Note: noteID},
 	New:    stateless(runSequencer),
 	Checks: []checker.Check{noteCheck("sequencer", []checker.Rule{duplicateID, idOutOfOrder}, []string{"sequencer"}, "ids", judgeIDs)},
 }
@@ -48,6 +49,8 @@ func judgeIDs(c *noteCase) {
 		who, id := note.Client.ID, note.Number
 		if note.Kind == noteAsked {
 			floors[who] = highest
+		}
+		if note.Kind != noteID {
 			continue
 		}
 		c.covered++

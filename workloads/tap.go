@@ -37,6 +37,9 @@ func (t *tap) Connected(h client.Handshake) {
 		t.keep()
 	}
 	t.session, t.timeout = h.Session, h.Timeout
+	if c := t.worker.crew; c != nil && int64(h.Timeout) > c.longestTimeout.Load() {
+		c.longestTimeout.Store(int64(h.Timeout))
+	}
 	// The recorder's clock may start elsewhere than the scheduler's. Reading it first errs on the early side.
 	offset := t.recorder.Now() - t.worker.gate.Now()
 	t.conn = t.recorder.Connected(history.Conn{
@@ -72,6 +75,12 @@ func (t *tap) Sent(r *zk.Request) int {
 func (t *tap) Replied(op int, r *zk.Reply) {
 	if r.Op == zk.OpCloseSession && r.Err == zk.OK {
 		t.setLingering(false)
+	}
+	if r.Err == zk.OK && (r.Op == zk.OpCreateContainer || r.Op == zk.OpCreateTTL) {
+		t.worker.running.noteMortal(mortal{czxid: r.Stat.Czxid, ttl: r.Op == zk.OpCreateTTL})
+	}
+	if r.Err == zk.OK && (r.Op.IsWrite() || t.worker.id.Final && r.Op != zk.OpPing) {
+		t.worker.running.progress.Add(1)
 	}
 	t.recorder.Replied(op, r)
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"path"
 	"slices"
+	"time"
 
 	"github.com/zabotage/zabotage/client"
 	"github.com/zabotage/zabotage/history"
@@ -38,6 +39,9 @@ type treeClient struct {
 	numbered []string
 	// promoted is the session that has gained an identity.
 	promoted *client.Client
+	// fading is a node of the client's own whose TTL runs out by fadesBy.
+	fading  string
+	fadesBy time.Duration
 
 	noTTL, orderedACLs, exactReaping bool
 }
@@ -56,6 +60,7 @@ func (t *tree) Run(ctx context.Context, w *Worker) {
 			continue
 		}
 		c.enter(subtree)
+		c.visitFading(ctx)
 		if w.oneIn(8) {
 			c.aside(ctx)
 			continue

@@ -21,9 +21,10 @@ func (c *treeClient) aside(ctx context.Context) {
 		child := c.create(create.Path+"/x", pick(c.Worker, []zk.CreateMode{zk.Persistent, zk.Ephemeral}))
 		requests := []zk.Request{create, child, client.DeleteRequest(child.Path, zk.AnyVersion)}
 		c.pipeline(ctx, requests[:1+c.Rand.IntN(len(requests))]...)
-	case roll == 2 && !c.exactReaping && c.offers(zk.OpCreateTTL):
+	case roll == 2 && c.offers(zk.OpCreateTTL):
 		opts := client.CreateOptions{Mode: zk.PersistentTTL, TTL: time.Millisecond + c.upTo(10*c.Tick)}
 		c.send(ctx, []zk.Request{client.CreateRequest(create.Path, create.Data, opts)})
+		c.fading, c.fadesBy = create.Path, c.gate.Now()+opts.TTL
 	case !c.orderedACLs:
 		// Nothing writes the node after this. Even once a follower has acknowledged a setACL, Apache's leader may go by the old ACL.
 		c.pipeline(ctx, create, zk.Request{Op: zk.OpSetACL, Path: create.Path, ACL: c.acl(), Version: zk.AnyVersion}, get(create.Path))
@@ -43,5 +44,15 @@ func (c *treeClient) promote(ctx context.Context, create zk.Request) {
 	if refused := c.pipeline(ctx, create, write())[1]; refused.reply != nil {
 		carol := client.Digest("carol", "c")
 		c.pipeline(ctx, zk.Request{Op: zk.OpAuth, Path: carol.Scheme, Data: carol.Secret}, write(), get(create.Path))
+	}
+}
+
+// visitFading now and then looks at the client's last TTL node, until just after its time is up.
+func (c *treeClient) visitFading(ctx context.Context) {
+	if c.fading == "" || !c.oneIn(4) {
+		return
+	}
+	if c.try(ctx, exists(c.fading), nil); c.gate.Now() > c.fadesBy {
+		c.fading = ""
 	}
 }

@@ -12,7 +12,7 @@ import (
 var watchKind = Kind{
 	Name:        "watch",
 	Description: "data, child, persistent and recursive watches on nodes that change, re-armed and carried across reconnects",
-	Clients:     4, Rate: 20,
+	Clients:     4, Rate: 20, Unit: history.Unit{Name: "watch event"},
 	New: stateless(runWatch),
 }
 

@@ -46,6 +46,8 @@ type Worker struct {
 	paid, limit   int64
 	interval, due time.Duration
 	payloads      int64
+	// leftovers are the nodes that a read-back found, and that should soon be gone.
+	leftovers []string
 }
 
 func (r *Running) newWorker(id history.Client, stream string) *Worker {

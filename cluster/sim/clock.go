@@ -13,9 +13,6 @@ const (
 	million = 1_000_000
 	// wallStartMillis is the Unix time at which every run begins.
 	wallStartMillis = 1_700_000_000_000
-	// Even a healthy clock is this far out, at most.
-	naturalOffset   = 10 * time.Millisecond
-	naturalDriftPPM = 50
 )
 
 // clock is a machine's two clocks. They run at one rate, which holds from since on.
@@ -29,8 +26,8 @@ type clock struct {
 
 func newClock(d dice) clock {
 	return clock{
-		naturalOffset: d.within(Span{-naturalOffset, naturalOffset}),
-		naturalPPM:    d.Int64N(2*naturalDriftPPM+1) - naturalDriftPPM,
+		naturalOffset: d.within(Span{-cluster.HealthyOffset, cluster.HealthyOffset}),
+		naturalPPM:    d.Int64N(2*cluster.HealthyDriftPPM+1) - cluster.HealthyDriftPPM,
 		monotonic:     d.upTo(time.Hour),
 	}
 }

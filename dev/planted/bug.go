@@ -24,9 +24,11 @@ type bug struct {
 	// Like names a real bug of the same kind.
 	Like string `yaml:"like"`
 	// Faults is how many it takes, in the right order, for a client to notice.
-	Faults int    `yaml:"faults"`
-	Edits  []edit `yaml:"edits"`
-	area   string
+	Faults int `yaml:"faults"`
+	// Liveness marks a bug that breaks no promise but that of recovery, so that a stall is its proper catch.
+	Liveness bool   `yaml:"liveness"`
+	Edits    []edit `yaml:"edits"`
+	area     string
 }
 
 // edit replaces the one place in a file that matches Find, whatever its white space.

@@ -29,6 +29,8 @@ type hunt struct {
 	arguments   []string
 	dir         string
 	first, last uint64
+	// liveness is as in bug.
+	liveness bool
 	// The search ends when it has cost either.
 	cpuLimit, wallLimit time.Duration
 }
@@ -60,7 +62,10 @@ func (h hunt) run() (catch, error) {
 			if found.rule = directRule(run.Violations); found.rule != "" {
 				return found, nil
 			}
-			found.rule, found.indirect = run.Violations[0].Rule, true
+			if found.rule = run.Violations[0].Rule; h.liveness && found.rule == history.NeverRecovered {
+				return found, nil
+			}
+			found.indirect = true
 			death = cmp.Or(death, found)
 			deaths++
 		}

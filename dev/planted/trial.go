@@ -49,7 +49,7 @@ func try(b bug, o options) (t trial, err error) {
 	}
 	h := hunt{
 		zabotage: zabotage, arguments: []string{"swarm", "--on", "sim", "--no-invariants"}, dir: filepath.Join(dir, "clients"),
-		first: o.first, last: o.last, cpuLimit: o.cpuLimit, wallLimit: forever,
+		first: o.first, last: o.last, liveness: b.Liveness, cpuLimit: o.cpuLimit, wallLimit: forever,
 	}
 	if t.catch, err = h.run(); err == nil && t.rule != "" {
 		err = ruleOutFalseAlarm(h, t.catch, o.unchanged)
@@ -89,6 +89,6 @@ func tryInDocker(b bug, dir string, o options) (catch, error) {
 	}
 	return hunt{
 		zabotage: o.unchanged, arguments: []string{o.docker, "--on", "docker", "--server", zabd}, dir: filepath.Join(dir, "docker"),
-		first: o.first, last: o.last, cpuLimit: forever, wallLimit: o.wallLimit,
+		first: o.first, last: o.last, liveness: b.Liveness, cpuLimit: forever, wallLimit: o.wallLimit,
 	}.run()
 }

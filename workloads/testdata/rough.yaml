@@ -1,6 +1,6 @@
 # A short run with many faults. The tests put each workload in it in turn.
 nodes: 3
-duration: 4s
+duration: 6s
 config:
   tickTime: 100
   snapCount: 40

@@ -41,9 +41,9 @@ type session struct {
 }
 
 // NewExpiry starts on a history.
-func NewExpiry(header *history.Header, report func(Violation)) *Expiry {
+func NewExpiry(header *history.Header, zxids Zxids, report func(Violation)) *Expiry {
 	e := &Expiry{sessions: map[zk.SessionID]*session{}, unproved: map[int][]contact{}, through: map[int]*commits{}}
-	e.check = check{Timeline: newTimeline(header), report: report, judge: e.judge}
+	e.check = check{Timeline: newTimeline(header), zxids: zxids, report: report, judge: e.judge}
 	return e
 }
 
@@ -112,8 +112,8 @@ func (e *Expiry) replied(op *history.Op, c *history.Conn) {
 	if e.through[c.Node] == nil {
 		e.through[c.Node] = new(commits)
 	}
-	e.commits.note(op, e.exact)
-	e.through[c.Node].note(op, e.exact)
+	e.commits.note(op, e.zxids)
+	e.through[c.Node].note(op, e.zxids)
 	if s := e.sessions[c.Session]; s != nil {
 		s.speak(op.Return, c.Node)
 		if op.Outcome == history.OK {
@@ -121,11 +121,11 @@ func (e *Expiry) replied(op *history.Op, c *history.Conn) {
 		}
 		if op.Reply.Err == zk.ErrSessionExpired {
 			e.toldExpired(s, c, op.Return, op.ID)
-		} else if showsState(op) {
+		} else if e.zxids.NameState(op) {
 			e.prove(s, op, c)
 		}
 	}
-	if owner := e.sessions[op.Reply.Stat.EphemeralOwner]; owner != nil && showsState(op) {
+	if owner := e.sessions[op.Reply.Stat.EphemeralOwner]; owner != nil && e.zxids.NameState(op) {
 		e.stillOwns(owner, op, c)
 	}
 }

@@ -46,9 +46,9 @@ func (m *mortal) ttl() time.Duration {
 }
 
 // NewReaping starts on a history.
-func NewReaping(header *history.Header, report func(Violation)) *Reaping {
+func NewReaping(header *history.Header, zxids Zxids, report func(Violation)) *Reaping {
 	r := &Reaping{nodes: map[string]*mortal{}, threats: map[string]int{}}
-	r.check = check{Timeline: newTimeline(header), report: report, judge: r.judge}
+	r.check = check{Timeline: newTimeline(header), zxids: zxids, report: report, judge: r.judge}
 	return r
 }
 
@@ -72,7 +72,7 @@ func (r *Reaping) judge(record history.Record) {
 		if op.Outcome != history.Unknown {
 			r.threaten(&op.Request, -1)
 		}
-		r.commits.note(op, r.exact)
+		r.commits.note(op, r.zxids)
 		if m := r.nodes[op.Request.Path]; m != nil && r.settles(m, op, record.Conn.Node) {
 			delete(r.nodes, op.Request.Path)
 		}
@@ -104,8 +104,8 @@ func (r *Reaping) settles(m *mortal, op *history.Op, server int) bool {
 	switch {
 	case op.ID == m.create.ID:
 		m.czxid = op.Reply.Zxid
-		return op.Outcome != history.OK || !showsState(op)
-	case m.czxid == 0 || !showsState(op) || op.Reply.Zxid < m.czxid || op.Request.Op != zk.OpExists && op.Request.Op != zk.OpGetData:
+		return op.Outcome != history.OK || !r.zxids.NameState(op)
+	case m.czxid == 0 || !r.zxids.NameState(op) || op.Reply.Zxid < m.czxid || op.Request.Op != zk.OpExists && op.Request.Op != zk.OpGetData:
 		return false
 	case op.Reply.Err == zk.ErrNoNode:
 		r.gone(m, op, server)
@@ -131,7 +131,8 @@ func (r *Reaping) gone(m *mortal, op *history.Op, server int) {
 		life, what = UnusedContainerLife, "it is a container that never had a child"
 	}
 	age := op.Return - m.create.Call
-	if !m.threatened && age+r.ClockError(m.create.Call, op.Return) < life-time.Millisecond {
+	// Until zxids have been seen to rise, they cannot tell this from a stale read.
+	if !m.threatened && len(r.commits) > 1 && age+r.ClockError(m.create.Call, op.Return) < life-time.Millisecond {
 		r.accuse(EarlyReaping, m, op, server, fmt.Sprintf("%s was gone %v after it was created, though %s and nobody deleted it.", op.Request.Path, round(age), what))
 	}
 }

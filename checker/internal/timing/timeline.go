@@ -18,9 +18,7 @@ type Timeline struct {
 	header *history.Header
 	tick   time.Duration
 	timed  bool
-	// exact says that refused writes go through the leader too.
-	exact bool
-	now   time.Duration
+	now    time.Duration
 
 	// open is the faults in force, and ended the others in order of their ends.
 	open, ended []*fault
@@ -51,7 +49,6 @@ type stall struct {
 func newTimeline(header *history.Header) *Timeline {
 	t := &Timeline{header: header, tick: header.Tick, roles: map[int][]history.RoleChange{}}
 	t.Timing, t.timed = header.Timed()
-	t.exact = header.Timing == nil || header.Claimed(history.ExactZxids)
 	return t
 }
 
@@ -216,7 +213,15 @@ func (t *Timeline) leaderGain(from, until time.Duration) (gain time.Duration) {
 // ClockError bounds how far from the truth the age of a node can seem to a leader at until, if it was written
 // no sooner than from. One leader's wall clock may have stamped it, and another's may be reading the stamp.
 func (t *Timeline) ClockError(from, until time.Duration) time.Duration {
-	if !t.timed || from < t.forgotten {
+	if !t.timed {
+		return never
+	}
+	return t.KnownClockError(from, until)
+}
+
+// KnownClockError is ClockError as far as the history tells of it, which is enough for ages of minutes.
+func (t *Timeline) KnownClockError(from, until time.Duration) time.Duration {
+	if from < t.forgotten {
 		return never
 	}
 	until = min(until, t.now)

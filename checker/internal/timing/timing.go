@@ -30,6 +30,12 @@ type Violation struct {
 	Nodes, Ops          []int
 }
 
+// Zxids says what the zxid in a reply can be trusted to mean.
+type Zxids struct {
+	// NameState reports whether it is one that the server had applied, and NameWrite whether it is the request's own transaction.
+	NameState, NameWrite func(*history.Op) bool
+}
+
 // slackTicks is how late a leader's timer may be: a tick for a follower's report, one for rounding, and one for the commit.
 const slackTicks = 3
 
@@ -37,6 +43,7 @@ const slackTicks = 3
 // faults, roles and stalls around it, which are recorded late, are known.
 type check struct {
 	*Timeline
+	zxids  Zxids
 	report func(Violation)
 	judge  func(history.Record)
 	held   []history.Record
@@ -60,19 +67,7 @@ func (c *check) Observe(r history.Record) {
 	c.held = c.held[done:]
 }
 
-// showsState reports whether a reply's zxid is one that its server had applied.
-func showsState(op *history.Op) bool {
-	if op.Outcome == history.Unknown || op.Request.Op == zk.OpAuth || op.Request.Op == zk.OpSASL || op.Reply.Zxid <= 0 {
-		return false
-	}
-	switch op.Reply.Err {
-	case zk.OK, zk.ErrNoNode, zk.ErrNoAuth, zk.ErrBadVersion, zk.ErrNoChildrenForEphemerals, zk.ErrNodeExists, zk.ErrNotEmpty, zk.ErrNoWatcher:
-		return true
-	}
-	return false
-}
-
-// commit is an answered write.
+// commit is an answered write that went through the leader.
 type commit struct {
 	zxid           zk.Zxid
 	sent, answered time.Duration
@@ -81,9 +76,8 @@ type commit struct {
 // commits are the latest answered writes, less any that would keep them from rising in both zxid and time of sending.
 type commits []commit
 
-func (c *commits) note(op *history.Op, exact bool) {
-	// A refusal need not have been through the leader, unless the server says that each takes a zxid.
-	if !op.Request.Op.IsWrite() || !showsState(op) || op.Outcome != history.OK && !exact {
+func (c *commits) note(op *history.Op, zxids Zxids) {
+	if !zxids.NameState(op) || !zxids.NameWrite(op) {
 		return
 	}
 	if n := len(*c); n > 0 && (op.Call <= (*c)[n-1].sent || op.Reply.Zxid <= (*c)[n-1].zxid) {

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
@@ -21,7 +22,7 @@ func (t *trial) patience() time.Duration {
 }
 
 // patiences is how many times over a run waits, while it cannot tell a stuck ensemble from a slow machine.
-const patiences = 3
+const patiences = 5
 
 func (t *trial) pause(ctx context.Context) bool {
 	return t.sched.Sleep(ctx, min(t.Scenario.Tick()/2, 100*time.Millisecond)) == nil
@@ -55,12 +56,6 @@ func (s survey) whole() bool {
 	return s.serving() == len(s) && len(leaders) == 1
 }
 
-func (s survey) allAnswer() bool {
-	return !slices.ContainsFunc(s, func(status cluster.Status) bool {
-		return status.Role == cluster.Down || status.Role == cluster.Unreachable
-	})
-}
-
 func (s survey) String() string {
 	roles := make([]string, len(s))
 	for i, status := range s {
@@ -89,7 +84,7 @@ func (t *trial) form(ctx context.Context) error {
 
 // finish waits for the healed ensemble to serve, and reads everything back from every server.
 func (t *trial) finish(ctx context.Context, clients *workloads.Running) {
-	if t.recover(ctx) {
+	if t.recover(ctx) && t.demandWrites(ctx, clients.AwaitWrite) {
 		t.recorder.Healed()
 		t.readBack(ctx, clients)
 		return
@@ -100,25 +95,59 @@ func (t *trial) finish(ctx context.Context, clients *workloads.Running) {
 	_ = clients.Finish(ctx)
 }
 
+// recover waits for every node to say that it serves.
 func (t *trial) recover(ctx context.Context) bool {
+	return t.await(ctx, "serve", func(nodes survey) (int, bool) { return nodes.serving(), nodes.whole() },
+		func(nodes survey) { t.neverRecovered(0, "the ensemble came no nearer to serving", t.patience(), nodes) })
+}
+
+// demandWrites waits for every node to prove that it serves.
+func (t *trial) demandWrites(ctx context.Context, write func(ctx context.Context, node int) error) bool {
+	asking, stop := t.sched.WithCancel(ctx)
+	answered, count, group := make([]atomic.Bool, t.Scenario.Nodes), atomic.Int64{}, sched.NewGroup(t.sched)
+	for i := range answered {
+		group.Go(func() {
+			if write(asking, i+1) == nil {
+				answered[i].Store(true)
+				count.Add(1)
+			}
+		})
+	}
+	defer func() { stop(); _ = group.Wait(context.Background()) }()
+	return t.await(ctx, "take a write", func(survey) (int, bool) { return int(count.Load()), int(count.Load()) == len(answered) }, func(nodes survey) {
+		if count.Load() == 0 {
+			t.neverRecovered(0, "no node acknowledged a write", t.patience(), nodes)
+			return
+		}
+		for i := range answered {
+			if !answered[i].Load() {
+				t.neverRecovered(i+1, fmt.Sprintf("node %d acknowledged no write", i+1), t.patience(), nodes)
+			}
+		}
+	})
+}
+
+// await waits for all nodes to do something, for as long as more and more of them do. Blame is called if the machine cannot be at fault.
+func (t *trial) await(ctx context.Context, deed string, progress func(survey) (count int, done bool), blame func(survey)) bool {
 	began := t.sched.Now()
-	for stalled := t.newStall(); ; {
+	for still := t.newStandstill(); ; {
 		nodes := t.survey(ctx)
+		count, done := progress(nodes)
 		switch {
-		case nodes.whole():
+		case done:
 			return true
 		case t.onlyTheDeadAreMissing(nodes):
 			return false
-		case stalled.tooLong(t.sched.Now(), nodes.serving(), nodes):
-			t.neverRecovered("came no nearer to serving", nodes)
+		case still.length(count) >= t.patience():
+			blame(nodes)
 			return false
 		case !t.simulated() && t.sched.Now()-began > patiences*t.patience():
-			t.doubt(fmt.Sprintf("The ensemble did not serve again after healing, but the machine may be to blame: %s.", nodes))
+			t.doubt(fmt.Sprintf("Not every node would %s after healing, but the machine stalled, and may be to blame: %s.", deed, nodes))
 			return false
 		case !t.pause(ctx):
 			return false
 		}
-		t.opts.Status.Update("Healed; %d of %d nodes serve", nodes.serving(), len(nodes))
+		t.opts.Status.Update("Healed; %d of %d nodes %s", count, len(nodes), deed)
 	}
 }
 
@@ -138,17 +167,18 @@ func (t *trial) onlyTheDeadAreMissing(nodes survey) bool {
 
 // readBack gives the last reads as long as they make progress, since a large tree takes long to walk.
 func (t *trial) readBack(ctx context.Context, clients *workloads.Running) {
-	reading, stop := t.sched.WithTimeout(ctx, 10*t.patience())
+	_, lull := clients.Progress()
+	reading, stop := t.sched.WithTimeout(ctx, 10*(t.patience()+lull))
 	defer stop()
 	var stuck survey
 	watchdog := sched.NewGroup(t.sched)
 	watchdog.Go(func() {
 		defer stop()
-		for stalled := t.newStall(); t.sched.Sleep(reading, time.Second) == nil; {
+		for still := t.newStandstill(); t.sched.Sleep(reading, time.Second) == nil; {
 			t.opts.Status.Update("Reading everything back from every server")
-			ok, _, _ := t.recorder.Counts()
-			if nodes := t.survey(ctx); stalled.tooLong(t.sched.Now(), ok, nodes) {
-				stuck = nodes
+			progress, owed := clients.Progress()
+			if lull = max(lull, owed); still.length(progress) >= t.patience()+lull {
+				stuck = t.survey(ctx)
 				return
 			}
 		}
@@ -159,13 +189,13 @@ func (t *trial) readBack(ctx context.Context, clients *workloads.Running) {
 	switch {
 	case err == nil || ctx.Err() != nil:
 	case stuck != nil:
-		t.neverRecovered("completed no request", stuck)
+		t.neverRecovered(0, "clients waited in vain for the servers", t.patience()+lull, stuck)
 	default:
 		t.doubt(fmt.Sprintf("The data was not read back from every server: %v.", err))
 	}
 }
 
-func (t *trial) neverRecovered(symptom string, nodes survey) {
-	t.monitor.incident(history.Incident{At: t.sched.Now(), Rule: history.NeverRecovered,
-		Message: fmt.Sprintf("With every fault healed, the ensemble %s for %s: %s.", symptom, t.patience(), nodes)})
+func (t *trial) neverRecovered(node int, symptom string, waited time.Duration, nodes survey) {
+	t.monitor.incident(history.Incident{At: t.sched.Now(), Rule: history.NeverRecovered, Node: node,
+		Message: fmt.Sprintf("With every fault healed, %s for %s: %s.", symptom, waited, nodes)})
 }

@@ -30,14 +30,17 @@ func TestRecoveryIsFailedOnlyForAStuckEnsembleThatAnswers(t *testing.T) {
 		on string
 		// phases each last 50 s, and the last for ever.
 		phases []roles
-		want   string
+		// stalled is whether the machine gives the servers no time.
+		stalled bool
+		want    string
 	}{
-		"slow but advancing":       {Docker, []roles{{looking, looking, looking}, {leader, follower, looking}, {leader, follower, follower}}, "recovered"},
-		"stuck":                    {Docker, []roles{{leader, follower, looking}}, history.NeverRecovered},
-		"two leaders for good":     {Docker, []roles{{leader, follower, leader}}, history.NeverRecovered},
-		"silent, as on a slow box": {Docker, []roles{{leader, follower, unreachable}}, doubtNote},
-		"silent for a while":       {Docker, []roles{{looking, looking, unreachable}, {looking, looking, looking}, {leader, follower, follower}}, "recovered"},
-		"silent in the simulator":  {Sim, []roles{{leader, follower, unreachable}}, history.NeverRecovered},
+		"slow but advancing":       {Docker, []roles{{looking, looking, looking}, {leader, follower, looking}, {leader, follower, follower}}, false, "recovered"},
+		"stuck":                    {Docker, []roles{{leader, follower, looking}}, false, history.NeverRecovered},
+		"two leaders for good":     {Docker, []roles{{leader, follower, leader}}, false, history.NeverRecovered},
+		"silent, as on a slow box": {Docker, []roles{{leader, follower, unreachable}}, true, doubtNote},
+		"silent on an idle box":    {Docker, []roles{{leader, follower, unreachable}}, false, history.NeverRecovered},
+		"silent for a while":       {Docker, []roles{{looking, looking, unreachable}, {looking, looking, looking}, {leader, follower, follower}}, true, "recovered"},
+		"silent in the simulator":  {Sim, []roles{{leader, follower, unreachable}}, false, history.NeverRecovered},
 	} {
 		t.Run(name, func(t *testing.T) {
 			v := sched.NewVirtual(sched.VirtualOptions{})
@@ -45,6 +48,7 @@ func TestRecoveryIsFailedOnlyForAStuckEnsembleThatAnswers(t *testing.T) {
 			trial.sched, trial.recorder = v, history.NewRecorder(history.RecorderOptions{Now: v.Now, Keep: true})
 			trial.monitor.attach(trial.recorder, nil)
 			trial.cluster = roleScript{roles: func() roles { return c.phases[min(int(v.Now()/(50*time.Second)), len(c.phases)-1)] }}
+			trial.running.measured = c.stalled
 			var got []string
 			require.NoError(t, v.Run(t.Context(), func(ctx context.Context) {
 				if trial.recover(ctx) {
@@ -61,4 +65,19 @@ func TestRecoveryIsFailedOnlyForAStuckEnsembleThatAnswers(t *testing.T) {
 			assert.Equal(t, []string{c.want}, got)
 		})
 	}
+}
+
+func TestAServerThatSaysItServesMustAcknowledgeAWrite(t *testing.T) {
+	v := sched.NewVirtual(sched.VirtualOptions{})
+	trial := newTrial(shortRun(t, ""), Settings{Options: Options{On: Sim}})
+	trial.sched = v
+	trial.cluster = roleScript{roles: func() []cluster.Role { return []cluster.Role{cluster.Leader, cluster.Follower, cluster.Follower} }}
+	require.NoError(t, v.Run(t.Context(), func(ctx context.Context) {
+		assert.False(t, trial.demandWrites(ctx, func(ctx context.Context, node int) error {
+			return v.Sleep(ctx, map[int]time.Duration{1: time.Second, 2: time.Hour, 3: 50 * time.Second}[node])
+		}))
+	}))
+	require.Len(t, trial.monitor.incidents, 1)
+	assert.Equal(t, history.NeverRecovered, trial.monitor.incidents[0].Rule)
+	assert.Equal(t, 2, trial.monitor.incidents[0].Node)
 }

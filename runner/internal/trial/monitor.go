@@ -53,6 +53,9 @@ func (m *monitor) RoleChanged(at time.Duration, node int, status cluster.Status)
 		m.statuses = map[int]cluster.Status{}
 	}
 	m.statuses[node] = status
+	if m.nemesis != nil && status.Serving() {
+		m.nemesis.Served(node, at)
+	}
 	if m.recorder != nil && !m.detached {
 		change := roleChange(node, status)
 		change.At = at

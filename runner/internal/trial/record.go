@@ -36,6 +36,7 @@ func (t *trial) record() error {
 	t.header = history.Header{
 		Format: history.Format, Simulated: t.simulated(), Nodes: t.Scenario.Nodes, Tick: t.Scenario.Tick(),
 		Claims: t.claims(), Departures: t.server.Departures, Workloads: workloads.Describe(t.workloads()),
+		Units: workloads.Units(t.workloads()), Timing: t.timing(),
 	}
 	t.judge = newJudge(t.header)
 	if t.opts.Live {

@@ -5,32 +5,30 @@ import (
 	"time"
 
 	"github.com/stretchr/testify/require"
-
-	"github.com/zabotage/zabotage/cluster"
 )
 
-func TestStallIsBlamedOnTheServerUnlessItFallsSilentForLong(t *testing.T) {
+func TestAStandstillCountsOnlyTimeInWhichTheMachineRan(t *testing.T) {
 	for name, test := range map[string]struct {
-		silence   time.Duration // in every ten seconds
-		simulated bool
-		blamed    bool
+		frozen time.Duration // in every ten seconds
+		want   time.Duration
 	}{
-		"always answers":         {blamed: true},
-		"drops a question":       {silence: 100 * time.Millisecond, blamed: true},
-		"starved":                {silence: 3 * time.Second},
-		"never answers":          {silence: 10 * time.Second},
-		"silent in a simulation": {silence: 10 * time.Second, simulated: true, blamed: true},
+		"never stalls":    {0, time.Minute},
+		"stalls a little": {time.Second, 54 * time.Second},
+		"freezes":         {6 * time.Second, 4 * time.Second},
+		"never runs":      {10 * time.Second, 0},
 	} {
 		t.Run(name, func(t *testing.T) {
-			s, blamed := stall{patience: time.Minute, simulated: test.simulated}, false
-			for now := time.Duration(0); now < 3*time.Minute && !blamed; now += 100 * time.Millisecond {
-				role := cluster.Looking
-				if now%(10*time.Second) < test.silence {
-					role = cluster.Unreachable
+			var now, ran, length time.Duration
+			s := standstill{now: func() time.Duration { return now }, ran: func() time.Duration { return ran }}
+			for now < time.Minute {
+				if now%(10*time.Second) >= test.frozen {
+					ran += time.Second
 				}
-				blamed = s.tooLong(now, 1, survey{{Role: cluster.Leader}, {Role: role}})
+				now += time.Second
+				length = s.length(0)
 			}
-			require.Equal(t, test.blamed, blamed)
+			require.Equal(t, test.want, length)
+			require.Zero(t, s.length(1), "progress")
 		})
 	}
 }

@@ -27,6 +27,7 @@ type trial struct {
 
 	cluster   cluster.Cluster
 	sched     sched.Scheduler
+	running   runningTime
 	monitor   monitor
 	server    cluster.Server
 	nemesis   *nemesis.Nemesis
@@ -103,6 +104,7 @@ func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
 	if err := t.record(); err != nil {
 		return err
 	}
+	defer t.measureStalls(ctx)()
 	clients, err := t.startClients(ctx)
 	if err != nil {
 		if t.monitor.firstIncident() != "" && ctx.Err() == nil {
@@ -114,6 +116,7 @@ func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
 	if err := t.disturb(ctx); err != nil {
 		return err
 	}
+	t.faultsOver()
 	t.finish(ctx, clients)
 	return ctx.Err()
 }
@@ -144,6 +147,7 @@ func (t *trial) startClients(ctx context.Context) (*workloads.Running, error) {
 	return workloads.Start(ctx, workloads.Env{
 		Scheduler: t.sched, Addresses: t.cluster.Addresses(), Recorder: t.recorder, Seed: *t.Scenario.Seed,
 		Tick: t.Scenario.Tick(), Claims: t.claims(), Lacks: t.server.Lacks,
+		Ran: t.ran, ReapEvery: t.reapEvery(), Lookouts: t.mayCutOff(),
 	}, t.workloads())
 }
 

@@ -28,6 +28,7 @@ const (
 	CallCut          Method[[]int, []string]            = "Cut"
 	CallSetClock     Method[cluster.Skew, None]         = "SetClock"
 	CallMeasureClock Method[None, ClockReading]         = "MeasureClock"
+	CallStalled      Method[None, cluster.Stall]        = "Stalled"
 	CallSetDisk      Method[cluster.DiskTrouble, int64] = "SetDisk"
 	CallLosePower    Method[cluster.Unsynced, int]      = "LosePower"
 	CallWipe         Method[None, int]                  = "Wipe"

@@ -20,6 +20,7 @@ type agent struct {
 	started  time.Time
 	reports  chan<- sidecar.Report
 	greeting net.Listener
+	stalls   stallMeter
 
 	// Setup makes the rest.
 	setup    sidecar.Setup

@@ -6,6 +6,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
@@ -29,6 +30,8 @@ type roleWatcher struct {
 	// booted is called when the server first serves from an empty disk.
 	booted func()
 	poked  chan struct{}
+	// slowest is the longest time.Duration that an answer has taken, since the stalls were last measured.
+	slowest atomic.Int64
 
 	mu        sync.Mutex
 	last      cluster.Status
@@ -93,7 +96,10 @@ func (w *roleWatcher) ask() (cluster.Status, string) {
 	case paused:
 		status.Role = cluster.Unreachable
 	case running:
-		status, version = AskServer()
+		asked := time.Now()
+		if status, version = AskServer(); status.Role != cluster.Unreachable {
+			w.slowest.Store(max(w.slowest.Load(), int64(time.Since(asked))))
+		}
 		status.Epoch = max(status.Epoch, w.storedEpoch(status))
 	}
 
