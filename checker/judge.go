@@ -3,6 +3,7 @@ package checker
 import (
 	"cmp"
 	"fmt"
+	"runtime/debug"
 	"slices"
 	"strings"
 
@@ -89,7 +90,7 @@ func Judge(h *history.History, opts Options) Report {
 func guard(check func() Finding) (f Finding) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			f = Finding{Unknown: fmt.Sprintf("the check crashed: %v", cause)}
+			f = Finding{Unknown: fmt.Sprintf("the check crashed: %v\n%s", cause, debug.Stack())}
 		}
 	}()
 	return check()

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"fmt"
 	"os"
+	"slices"
 	"testing"
 
 	"github.com/stretchr/testify/assert"
@@ -84,7 +85,9 @@ func TestACheckThatCrashesIsUnknown(t *testing.T) {
 	a, _ := begin()
 	report := Judge(a.history(), Options{Checks: []Check{{Name: "mine", Run: func(*Evidence) Finding { panic("oops") }}}})
 	assert.Equal(t, Unknown, report.Verdict)
-	assert.Contains(t, report.Checks, CheckResult{Name: "mine", Verdict: Unknown, Reason: "the check crashed: oops"})
+	mine := report.Checks[slices.IndexFunc(report.Checks, func(c CheckResult) bool { return c.Name == "mine" })]
+	assert.Equal(t, Unknown, mine.Verdict)
+	assert.Regexp(t, `^the check crashed: oops\n(?s:.*)judge_test.go`, mine.Reason)
 }
 
 func TestEvidenceAnswersFromTheOrderOfCommits(t *testing.T) {

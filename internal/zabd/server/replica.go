@@ -179,9 +179,11 @@ func (r *replica) Reached(step zab.Step, peer int) {
 		n.reach(MarkSyncBroken)
 	case step == zab.StepInherited:
 		n.reach(MarkInheritedCommit)
+	case step == zab.StepElection && n.zab != nil: // at start-up, recovery has just said where the log ends
+		n.note(MarkElection, zxidAttr("last", n.zab.Last()))
 	case step == zab.StepElection, step == zab.StepQuorumLost, step == zab.StepCounterWrap, step == zab.StepRetired:
 		n.note(loggedSteps[step])
 	default:
-		n.note(loggedSteps[step], "peer", peer)
+		n.note(loggedSteps[step], "peer", peer, zxidAttr("last", n.zab.Last()))
 	}
 }
