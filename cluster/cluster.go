@@ -6,6 +6,7 @@ package cluster
 import (
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/zabotage/zabotage/sched"
@@ -38,6 +39,19 @@ type Cluster interface {
 
 // ErrUnsupported is wrapped by the error for a mechanism that cannot work here.
 var ErrUnsupported = errors.New("cannot be injected here")
+
+// UnsupportedError is an ErrUnsupported that says which mechanism the machine lacks.
+type UnsupportedError struct {
+	Mechanism Mechanism
+	Cause     error
+}
+
+func (e *UnsupportedError) Error() string {
+	return fmt.Sprintf("%s %v: %v", e.Mechanism, ErrUnsupported, e.Cause)
+}
+
+// Unwrap returns ErrUnsupported and the cause.
+func (e *UnsupportedError) Unwrap() []error { return []error{ErrUnsupported, e.Cause} }
 
 // Spec is the ensemble to start.
 type Spec struct {
@@ -109,6 +123,14 @@ type Monitor interface {
 	Exited(at time.Duration, node int, detail string)
 	// InvariantBroken reports what only the simulator can see, such as two leaders in one epoch.
 	InvariantBroken(at time.Duration, rule, message string)
+}
+
+// FailureMonitor is a Monitor that also hears, as soon as it is known, that the cluster is of no more use:
+// a node has been taken away from outside, or its server does not start as the harness needs. That says nothing of
+// the server's promises. Any other Monitor learns of a lost node from the calls that fail, and from Close.
+type FailureMonitor interface {
+	Monitor
+	Failed(cause error)
 }
 
 // LogLine is one line of a server's log, timed on the scheduler's clock.

@@ -21,6 +21,7 @@ import (
 	"github.com/zabotage/zabotage/cluster/docker"
 	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
 	"github.com/zabotage/zabotage/cluster/docker/internal/image"
+	"github.com/zabotage/zabotage/internal/rawclient"
 	"github.com/zabotage/zabotage/internal/testenv"
 )
 
@@ -48,7 +49,10 @@ func testRelease(t *testing.T) {
 
 func testLookAlike(t *testing.T) {
 	requireOutsideClock(t)
-	r := startRig(t, "image:"+buildLookAlike(t), cluster.Spec{Nodes: 1, Needs: everyMechanism, Config: map[string]string{"snapCount": "20"}})
+	r := startRig(t, "image:"+buildLookAlike(t), cluster.Spec{Nodes: 1, Needs: everyMechanism, Config: map[string]string{"snapCount": "20", "jute.maxbuffer": "500000"}})
+	assert.Contains(t, strings.Join(r.log(t.Context(), 1), "\n"), "-Djute.maxbuffer=500000")
+	_, err := r.connect(t, 1).Do(rawclient.Create(newPath(), make([]byte, 600_000)))
+	assert.Error(t, err, "a setting that only -D can make has reached the server")
 	assert.Contains(t, r.log(t.Context(), 1), "running as 1000 with capabilities 0000000000000000")
 	assert.NotContains(t, strings.Join(r.log(t.Context(), 1), "\n"), "Processing srvr")
 	r.probe(t,

@@ -1,6 +1,7 @@
 package docker_test
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
@@ -132,4 +133,17 @@ func TestALostContainerIsAnErrorAndNotAnExit(t *testing.T) {
 	assert.ErrorContains(t, err, "node 1")
 	assert.ErrorContains(t, c.Close(t.Context()), "lost touch with node 1's container")
 	assert.Empty(t, heard.takeExits())
+}
+
+func TestALogIsTakenPieceByPiece(t *testing.T) {
+	t.Parallel()
+	r := startRig(t, "", cluster.Spec{Nodes: 1})
+	take := r.Cluster.(interface {
+		TakeLogs(context.Context, int) ([]cluster.LogLine, error)
+	}).TakeLogs
+	first := must(take(t.Context(), 1))(t)
+	did(t, r.Stop, 1)
+	second := must(take(t.Context(), 1))(t)
+	assert.NotEmpty(t, second)
+	assert.Equal(t, must(r.Logs(t.Context(), 1))(t), append(first, second...))
 }

@@ -1,7 +1,9 @@
 package docker
 
 import (
+	"cmp"
 	"context"
+	"errors"
 	"fmt"
 	"slices"
 	"time"
@@ -34,7 +36,7 @@ const outsideClockRemedy = "It takes an x86-64 engine whose kernel lets a proces
 var mechanismProbes = []mechanismProbe{
 	{cluster.PacketFilter, "partition, loss", "The engine's kernel needs nftables: modprobe -a nf_tables nft_reject_ipv4 nft_numgen."},
 	{cluster.PacketDelay, "delay", "The engine's machine needs /dev/net/tun: modprobe tun."},
-	{cluster.ConnectionCut, "cut", "The engine's kernel needs CONFIG_INET_DIAG_DESTROY, and modprobe tcp_diag."},
+	{cluster.ConnectionCut, "cut", "The engine needs Linux 5.6 or later and to let a container have SYS_PTRACE, or else CONFIG_INET_DIAG_DESTROY and modprobe tcp_diag."},
 	{cluster.ClockControl, "clock", outsideClockRemedy},
 	{cluster.DiskControl, "power-loss, disk-slow, disk-full, disk-error", "The engine's machine needs /dev/fuse (modprobe fuse), and must let a container have SYS_ADMIN with apparmor=unconfined."},
 	{cluster.Triggers, "faults that wait for an event", "Raise fs.inotify.max_user_instances on the engine's machine."},
@@ -58,11 +60,13 @@ func Doctor(ctx context.Context, opts Options) ([]Finding, error) {
 	for _, probe := range mechanismProbes {
 		all = append(all, probe.mechanism)
 	}
-	// Mostly everything works, and one container proves it.
-	detail, err := tryNode(ctx, server, opts, all...)
+	// Only an ensemble shows whether a server reads the configuration that it is given.
+	const nodes = 2
+	// Mostly everything works, and one start proves it.
+	detail, err := tryNodes(ctx, server, opts, nodes, all...)
 	allWork := err == nil
-	if !allWork {
-		detail, err = tryNode(ctx, server, opts)
+	if !allWork && !errors.As(err, new(unfit)) {
+		detail, err = tryNodes(ctx, server, opts, nodes)
 	}
 	if findings = append(findings, Finding{Name: "server", Detail: detail, Problem: err}); err != nil {
 		return findings, ctx.Err()
@@ -70,7 +74,7 @@ func Doctor(ctx context.Context, opts Options) ([]Finding, error) {
 	for _, probe := range mechanismProbes {
 		finding := Finding{Name: string(probe.mechanism), Detail: probe.uses, Remedy: probe.remedy}
 		if !allWork {
-			_, finding.Problem = tryNode(ctx, server, opts, probe.mechanism)
+			_, finding.Problem = tryNodes(ctx, server, opts, 1, probe.mechanism)
 		}
 		findings = append(findings, finding)
 	}
@@ -80,29 +84,45 @@ func Doctor(ctx context.Context, opts Options) ([]Finding, error) {
 	return findings, ctx.Err()
 }
 
-// serveTimeout is how long a lone server may take to serve.
+// serveTimeout is how long a server that is busy may take to serve.
 const serveTimeout = time.Minute
 
-// tryNode starts one node, whose sidecar proves the mechanisms, and waits for it to serve.
-func tryNode(ctx context.Context, server server, opts Options, needs ...cluster.Mechanism) (detail string, err error) {
-	e, err := start(ctx, cluster.Spec{Nodes: 1, Needs: needs}, server, opts)
+// unfit is a failure that no mechanism is to blame for.
+type unfit struct{ error }
+
+// verdictless is a monitor that only waits for the cluster to fail.
+type verdictless struct{ cancel context.CancelCauseFunc }
+
+func (verdictless) RoleChanged(time.Duration, int, cluster.Status) {}
+func (verdictless) Exited(time.Duration, int, string)              {}
+func (verdictless) InvariantBroken(time.Duration, string, string)  {}
+func (m verdictless) Failed(cause error)                           { m.cancel(unfit{cause}) }
+
+// tryNodes starts an ensemble, whose sidecars prove the mechanisms, and waits for it to serve under one leader.
+func tryNodes(ctx context.Context, server server, opts Options, nodes int, needs ...cluster.Mechanism) (detail string, err error) {
+	waiting, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	e, err := start(ctx, cluster.Spec{Nodes: nodes, Needs: needs, Monitor: verdictless{fail}, Config: map[string]string{"tickTime": "500"}}, server, opts)
 	if err != nil {
 		return "", err
 	}
-	defer func() {
-		if closeErr := e.Close(ctx); err == nil {
-			err = closeErr
+	defer func() { err = cmp.Or(err, e.Close(ctx)) }()
+	for deadline := time.Now().Add(serveTimeout); ; {
+		var roles []cluster.Role
+		for _, n := range e.nodes {
+			roles = append(roles, n.status(waiting).Role)
 		}
-	}()
-	waiting, cancel := context.WithTimeout(ctx, serveTimeout)
-	defer cancel()
-	for status := e.Status(waiting, 1); !status.Serving(); status = e.Status(waiting, 1) {
-		if status.Role == cluster.Down || e.scheduler.Sleep(waiting, 50*time.Millisecond) != nil {
-			lines, _ := e.Logs(ctx, 1)
+		down := slices.Index(roles, cluster.Down)
+		if slices.Equal(slices.Sorted(slices.Values(roles)), append(slices.Repeat([]cluster.Role{cluster.Follower}, nodes-1), cluster.Leader)) {
+			break
+		} else if e.scheduler.Sleep(waiting, 50*time.Millisecond) != nil {
+			return "", context.Cause(waiting)
+		} else if down >= 0 || time.Now().After(deadline) {
+			lines, _ := e.Logs(ctx, max(down, 0)+1)
 			if len(lines) == 0 {
-				return "", fmt.Errorf("the server is %s, and has logged nothing", status.Role)
+				return "", fmt.Errorf("the servers are %v, and have logged nothing", roles)
 			}
-			return "", fmt.Errorf("the server is %s, and last logged: %s", status.Role, lines[len(lines)-1].Text)
+			return "", fmt.Errorf("the servers are %v, and last logged: %s", roles, lines[len(lines)-1].Text)
 		}
 	}
 	path := "a port on 127.0.0.1"
@@ -119,7 +139,7 @@ func tryOutsideClock(ctx context.Context, builtIn server, opts Options) Finding 
 		node.Command = append(slices.Clone(node.Self), sidecar.PartEntrypoint)
 		return node, err
 	}}
-	_, err := tryNode(ctx, plain, opts, cluster.ClockControl)
+	_, err := tryNodes(ctx, plain, opts, 1, cluster.ClockControl)
 	return Finding{Name: "outside-clock", Detail: "clock, on any server but the built-in one", Problem: err, Remedy: outsideClockRemedy, Optional: true}
 }
 

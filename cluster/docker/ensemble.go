@@ -17,11 +17,12 @@ import (
 
 // ensemble is a cluster.Cluster of containers.
 type ensemble struct {
-	engine    *engine.Engine
-	scheduler sched.Scheduler
-	layout    layout
-	nodes     []*node
-	listeners sync.WaitGroup
+	engine       *engine.Engine
+	scheduler    sched.Scheduler
+	layout       layout
+	nodes        []*node
+	listeners    sync.WaitGroup
+	stopWatching func()
 	// ids numbers impairments and triggers.
 	ids atomic.Int64
 
@@ -110,11 +111,29 @@ func (e *ensemble) Status(ctx context.Context, number int) cluster.Status {
 }
 
 func (e *ensemble) Logs(ctx context.Context, number int) ([]cluster.LogLine, error) {
-	lines, err := ask(ctx, e, number, sidecar.CallLogs, sidecar.None{})
-	for i := range lines {
-		lines[i].At += e.nodes[number-1].epoch
+	part, err := e.logSince(ctx, number, 0)
+	return part.Lines, err
+}
+
+// TakeLogs returns the lines that no earlier call of it has. One caller at a time may use it.
+func (e *ensemble) TakeLogs(ctx context.Context, number int) ([]cluster.LogLine, error) {
+	n, err := e.node(number)
+	if err != nil {
+		return nil, err
 	}
-	return lines, err
+	part, err := e.logSince(ctx, number, int(n.logTaken.Load()))
+	if err == nil {
+		n.logTaken.Store(int64(part.End))
+	}
+	return part.Lines, err
+}
+
+func (e *ensemble) logSince(ctx context.Context, number, position int) (sidecar.LogPart, error) {
+	part, err := ask(ctx, e, number, sidecar.CallLogs, position)
+	for i := range part.Lines {
+		part.Lines[i].At += e.nodes[number-1].epoch
+	}
+	return part, err
 }
 
 func (e *ensemble) Kill(ctx context.Context, node int) (bool, error) {
@@ -169,19 +188,14 @@ func (e *ensemble) noteVersion(version string) {
 	e.version = cmp.Or(e.version, version)
 }
 
-func (e *ensemble) noteLoss(err error) {
-	e.mu.Lock()
-	defer e.mu.Unlock()
-	if !e.closing {
-		e.loss = cmp.Or(e.loss, err)
-	}
-}
-
-// Close works even if ctx has ended. It also reports a container that was lost during the run.
+// Close works even if ctx has ended. It also reports a container that was lost during the run, unless the monitor has heard.
 func (e *ensemble) Close(ctx context.Context) error {
 	err := e.tearDown(ctx)
 	e.mu.Lock()
 	defer e.mu.Unlock()
+	if _, heard := e.layout.spec.Monitor.(cluster.FailureMonitor); heard {
+		return err
+	}
 	return errors.Join(e.loss, err)
 }
 
@@ -197,6 +211,7 @@ func (e *ensemble) tearDown(ctx context.Context) error {
 	for _, n := range e.nodes {
 		n.disconnect()
 	}
+	e.stopWatching()
 	e.listeners.Wait()
 
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(ctx), engineTimeout)

@@ -181,7 +181,12 @@ func probeClients(t *testing.T, r rig) {
 	requireBroken(t, conn)
 	heal()
 
-	conn = r.connect(t, 1)
+	probeClientCut(t, r)
+}
+
+func probeClientCut(t *testing.T, r rig) {
+	r.settle(t)
+	conn := r.connect(t, 1)
 	assert.Positive(t, must(r.Cut(t.Context(), []cluster.Route{{From: cluster.Clients, To: 1}}))(t))
 	requireBroken(t, conn)
 	create(t, r.connect(t, 1))

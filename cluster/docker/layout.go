@@ -2,6 +2,7 @@ package docker
 
 import (
 	"bytes"
+	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
@@ -9,8 +10,10 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 	"unicode/utf16"
 
+	"al.essio.dev/pkg/shellescape"
 	"github.com/docker/docker/api/types/container"
 	"github.com/docker/docker/api/types/mount"
 	"github.com/docker/go-connections/nat"
@@ -30,6 +33,12 @@ type layout struct {
 	// publish says whether client ports are published, on the engine's loopback address.
 	publish bool
 }
+
+// idleStart is how long a starting server may do nothing, unless its profile says otherwise.
+const idleStart = 6 * time.Second
+
+// withheld lets a test take from the machine what another may lack.
+var withheld []cluster.Mechanism
 
 var clientPort = nat.Port(fmt.Sprint(sidecar.ClientPort, "/tcp"))
 
@@ -118,7 +127,7 @@ func (l layout) capabilities() []string {
 	add(l.needs(cluster.PacketFilter) || l.needs(cluster.ConnectionCut), "NET_ADMIN")
 	add(l.needs(cluster.PacketDelay), "NET_ADMIN", "NET_RAW")
 	add(l.needs(cluster.DiskControl), "SYS_ADMIN")
-	add(l.needs(cluster.ClockControl) && !l.server.builtIn, "SYS_PTRACE")
+	add(l.needs(cluster.ConnectionCut) || l.needs(cluster.ClockControl) && !l.server.builtIn, "SYS_PTRACE")
 	add(l.image.Foreign, append(slices.Collect(maps.Keys(entrypointCapabilities)), "KILL")...)
 	slices.Sort(needed)
 	return slices.Compact(needed)
@@ -128,6 +137,7 @@ func (l layout) setup(node int, peers []netip.Addr) sidecar.Setup {
 	p, dirs := l.server.profile, l.dirs()
 	setup := sidecar.Setup{
 		Node: node, Peers: peers, Needs: slices.Compact(slices.Sorted(slices.Values(l.spec.Needs))), Seed: l.spec.Seed + uint64(node),
+		Withheld: withheld, Quorum: l.spec.Nodes-l.spec.Observers > 1, ConfigFile: p.ConfigFile, IdleStart: cmp.Or(p.IdleStart, idleStart),
 		Self: l.image.Self, Command: l.command(), User: l.image.User, OwnClock: l.server.builtIn,
 		Env: []string{fmt.Sprint("ZOO_MY_ID=", node)},
 		Files: map[string]string{
@@ -139,10 +149,43 @@ func (l layout) setup(node int, peers []netip.Addr) sidecar.Setup {
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		setup.Env = append(setup.Env, name+"="+p.Env[name])
 	}
+	if options := l.javaOptions(); options != "" {
+		setup.Env = append(setup.Env, javaOptionsVariable+"="+options)
+	}
 	if l.image.Foreign {
 		setup.Capabilities = slices.Collect(maps.Values(entrypointCapabilities))
 	}
 	return setup
+}
+
+// javaOptionsVariable is read by every JVM, whatever script starts it.
+const javaOptionsVariable = "JAVA_TOOL_OPTIONS"
+
+// javaOptions adds to the image's or the profile's the settings that the server reads only from -D. It is empty if there are none.
+func (l layout) javaOptions() string {
+	p := l.server.profile
+	settings := map[string]string{}
+	maps.Copy(settings, p.Config)
+	maps.Copy(settings, l.spec.Config)
+	var options []string
+	for _, key := range slices.Sorted(maps.Keys(settings)) {
+		if slices.ContainsFunc(p.Properties, func(pattern string) bool {
+			matched, _ := path.Match(pattern, key)
+			return matched
+		}) {
+			options = append(options, "-D"+key+"="+settings[key])
+		}
+	}
+	if options == nil {
+		return ""
+	}
+	inherited := p.Env[javaOptionsVariable]
+	for _, variable := range l.image.Env {
+		if value, found := strings.CutPrefix(variable, javaOptionsVariable+"="); found {
+			inherited = cmp.Or(inherited, value)
+		}
+	}
+	return strings.TrimSpace(inherited + " " + shellescape.QuoteCommand(options)) // the JVM reads quotes as a shell does
 }
 
 func (l layout) command() []string {

@@ -25,3 +25,14 @@ func TestASettingStaysTextAndCannotMoveTheHarnesssOwn(t *testing.T) {
 	assert.NotContains(t, keys, "server.9")
 	assert.Empty(t, l.capabilities())
 }
+
+func TestSettingsThatApacheReadsOnlyAsPropertiesJoinTheImagesOwn(t *testing.T) {
+	foreign, err := resolveServer("image:zookeeper")
+	require.NoError(t, err)
+	l := layout{server: foreign, spec: cluster.Spec{Nodes: 1, Config: map[string]string{"tickTime": "50"}}}
+	l.image.Env = []string{"JAVA_TOOL_OPTIONS=-Xmx1g"}
+	assert.Equal(t, []string{"ZOO_MY_ID=1"}, l.setup(1, nil).Env)
+
+	l.spec.Config["znode.container.checkIntervalMs"], l.spec.Config["zookeeper.odd"] = "200", "a -Xb"
+	assert.Contains(t, l.setup(1, nil).Env, "JAVA_TOOL_OPTIONS=-Xmx1g -Dznode.container.checkIntervalMs=200 '-Dzookeeper.odd=a -Xb'")
+}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"github.com/docker/docker/api/types/container"
@@ -28,7 +29,8 @@ type node struct {
 	relay     *relay
 	tunnelled bool
 	// epoch is the moment on the scheduler's clock at which the sidecar's read zero.
-	epoch time.Duration
+	epoch    time.Duration
+	logTaken atomic.Int64
 }
 
 func (n *node) create(ctx context.Context) error {
@@ -100,6 +102,8 @@ func (n *node) listen() {
 		switch {
 		case report.Fired != 0:
 			e.noteFired(report.Fired, n.number)
+		case report.Unfit != "":
+			e.fail(fmt.Errorf("the server on node %d %s", n.number, report.Unfit))
 		case monitor == nil:
 		case report.Status != nil:
 			monitor.RoleChanged(n.epoch+report.At, n.number, *report.Status)
@@ -107,16 +111,6 @@ func (n *node) listen() {
 			monitor.Exited(n.epoch+report.At, n.number, report.Exit)
 		}
 	}
-}
-
-// lost explains a broken channel, and has Close report it too.
-func (n *node) lost(cause error) error {
-	err := fmt.Errorf("lost touch with node %d's container: %w", n.number, cause)
-	if words := n.channel.complaint(); words != "" {
-		err = fmt.Errorf("node %d's container ended: %s", n.number, words)
-	}
-	n.ensemble.noteLoss(err)
-	return err
 }
 
 func call[In, Out any](ctx context.Context, n *node, method sidecar.Method[In, Out], in In) (Out, error) {

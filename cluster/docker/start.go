@@ -60,7 +60,7 @@ func start(ctx context.Context, spec cluster.Spec, server server, opts Options) 
 	if spec.Observers < 0 || spec.Nodes <= spec.Observers {
 		return nil, fmt.Errorf("an ensemble of %d nodes, %d of them observers, has no voter", spec.Nodes, spec.Observers)
 	}
-	e := &ensemble{scheduler: opts.Scheduler, armed: map[int]*armed{}}
+	e := &ensemble{scheduler: opts.Scheduler, armed: map[int]*armed{}, stopWatching: func() {}}
 	if e.scheduler == nil {
 		e.scheduler = sched.Real()
 	}
@@ -110,6 +110,9 @@ func (e *ensemble) setUp(ctx context.Context) error {
 	if err := inParallel(e.nodes, func(n *node) error { return explainDevice(n.boot(steady)) }); err != nil {
 		return err
 	}
+	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
+	e.stopWatching = stop
+	e.listeners.Go(func() { e.watchForPauses(watching) })
 	var peers []netip.Addr
 	for _, n := range e.nodes {
 		peers = append(peers, n.peerAddress)
@@ -118,7 +121,10 @@ func (e *ensemble) setUp(ctx context.Context) error {
 		if err := n.openClientPath(ctx); err != nil {
 			return err
 		}
-		_, err := call(ctx, n, sidecar.CallSetup, e.layout.setup(n.number, peers))
+		missing, err := call(ctx, n, sidecar.CallSetup, e.layout.setup(n.number, peers))
+		if missing.Mechanism != "" {
+			return &cluster.UnsupportedError{Mechanism: missing.Mechanism, Cause: errors.New(missing.Why)}
+		}
 		return err
 	}); err != nil {
 		return err
@@ -133,7 +139,7 @@ func (e *ensemble) setUp(ctx context.Context) error {
 func explainDevice(err error) error {
 	for device, mechanism := range map[string]cluster.Mechanism{"/dev/fuse": cluster.DiskControl, "/dev/net/tun": cluster.PacketDelay} {
 		if err != nil && strings.Contains(err.Error(), device) {
-			return fmt.Errorf("%s %w: %w", mechanism, cluster.ErrUnsupported, err)
+			return &cluster.UnsupportedError{Mechanism: mechanism, Cause: err}
 		}
 	}
 	return err

@@ -11,6 +11,8 @@ config:
   admin.enableServer: "false"
   # In KiB. The default of 64 MiB makes each new log slow to read and to damage.
   preAllocSize: "1024"
+# Apache turns zoo.cfg's other keys into system properties by putting "zookeeper." before them, so these cannot be set there.
+properties: [zookeeper.*, jute.maxbuffer, znode.container.*, readonlymode.enabled, leader.nodelay, follower.nodelay, java.*, jdk.*, sun.*, com.sun.*]
 claims: []
 claimsSince:
   exact-zxids: 3.4.4

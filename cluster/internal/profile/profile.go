@@ -15,6 +15,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"golang.org/x/mod/semver"
 	"gopkg.in/yaml.v3"
@@ -47,10 +48,12 @@ type Profile struct {
 	Name    string `yaml:"name"`
 	Extends string `yaml:"extends"`
 	// Server is what to run, in any other form that --server takes.
-	Server  string            `yaml:"server"`
-	Command []string          `yaml:"command"`
-	Env     map[string]string `yaml:"env"`
-	Config  map[string]string `yaml:"config"`
+	Server     string            `yaml:"server"`
+	Command    []string          `yaml:"command"`
+	Env        map[string]string `yaml:"env"`
+	Config     map[string]string `yaml:"config"`
+	Properties []string          `yaml:"properties"`
+	IdleStart  time.Duration     `yaml:"idleStart"`
 
 	DataDir    string `yaml:"dataDir"`
 	DataLogDir string `yaml:"dataLogDir"`
@@ -155,6 +158,10 @@ func (p *Profile) validate() error {
 	check(!inside(p.ConfigFile, p.DataDir) && !inside(p.ConfigFile, p.DataLogDir), "configFile may not lie inside a data directory")
 	check(isGlob(p.Logs), "logs must be a pattern for file names, such as log.*")
 	check(isGlob(p.Snapshots), "snapshots must be a pattern for file names, such as snapshot.*")
+	check(p.IdleStart >= 0, "idleStart cannot be negative")
+	for _, pattern := range p.Properties {
+		check(isGlob(pattern), "properties: %q is not a pattern for keys, such as znode.container.*", pattern)
+	}
 	_, err := regexp.Compile(p.IgnoreLog)
 	check(err == nil, "ignoreLog: %v", err)
 

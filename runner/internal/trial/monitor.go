@@ -15,6 +15,9 @@ import (
 
 // monitor puts what the cluster notices into the history, and holds it until there is one.
 type monitor struct {
+	// fail ends a run in Docker whose cluster has failed.
+	fail func(cause error)
+
 	mu        sync.Mutex
 	recorder  *history.Recorder
 	nemesis   *nemesis.Nemesis
@@ -75,6 +78,8 @@ func (m *monitor) Exited(at time.Duration, node int, detail string) {
 			Message: fmt.Sprintf("The server on node %d stopped by itself.\n%s", node, detail)})
 	}
 }
+
+func (m *monitor) Failed(cause error) { m.fail(cause) }
 
 func (m *monitor) InvariantBroken(at time.Duration, rule, message string) {
 	m.incident(history.Incident{At: at, Rule: rule, Message: message})

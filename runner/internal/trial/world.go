@@ -19,6 +19,9 @@ import (
 const cleanupTime = 2 * time.Minute
 
 func (t *trial) inDocker(ctx context.Context) error {
+	running, fail := context.WithCancelCause(ctx)
+	defer fail(nil)
+	t.monitor.fail = fail
 	c, err := docker.Start(ctx, t.spec(), docker.Options{
 		Server:   t.opts.Server,
 		Progress: func(message string) { t.opts.Status.Step("%s", message) },
@@ -28,7 +31,9 @@ func (t *trial) inDocker(ctx context.Context) error {
 	} else if err != nil {
 		return err
 	}
-	err = t.conduct(ctx, c)
+	if err = t.conduct(running, c); err != nil && running.Err() != nil {
+		err = context.Cause(running)
+	}
 	t.monitor.detach()
 	err = t.end(ctx, err)
 	closing, cancel := context.WithTimeout(context.WithoutCancel(ctx), cleanupTime)

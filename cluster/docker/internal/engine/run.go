@@ -38,6 +38,14 @@ func (r Run) Labels() map[string]string {
 	return map[string]string{Label: "run", runLabel: string(r), ownerLabel: thisProcess()}
 }
 
+// Filter selects what the run has or, for no run, what any has.
+func (r Run) Filter() filters.Args {
+	if r == "" {
+		return filters.NewArgs(filters.Arg("label", Label+"=run"))
+	}
+	return filters.NewArgs(filters.Arg("label", runLabel+"="+string(r)))
+}
+
 // Remains is what a run has in an engine.
 type Remains struct {
 	Containers, Networks, Volumes []string
@@ -58,10 +66,7 @@ func (r *Remains) InProgress() bool {
 
 // Runs lists what all runs have, or only the one given.
 func (e *Engine) Runs(ctx context.Context, only Run) (map[Run]*Remains, error) {
-	selection := filters.NewArgs(filters.Arg("label", Label+"=run"))
-	if only != "" {
-		selection.Add("label", runLabel+"="+string(only))
-	}
+	selection := only.Filter()
 	runs := map[Run]*Remains{}
 	of := func(labels map[string]string, created time.Time) *Remains {
 		run := Run(labels[runLabel])

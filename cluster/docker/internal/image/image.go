@@ -34,9 +34,10 @@ type Node struct {
 	Self []string
 	// Command runs the server. Unless the image is Foreign, it takes the configuration file's path.
 	Command []string
-	// Foreign says that someone else made the image, and User is whom it runs as.
+	// Foreign says that someone else made the image, with its User and its Env.
 	Foreign bool
 	User    string
+	Env     []string
 }
 
 // BuiltIn holds the zabd that is in this program.
@@ -86,7 +87,7 @@ func (b *Builder) Foreign(ctx context.Context, name string) (Node, error) {
 	node, err := b.withSidecar(ctx, "image", base.ID, tree{})
 	node.Foreign = true
 	if base.Config != nil {
-		node.Command, node.User = slices.Concat(base.Config.Entrypoint, base.Config.Cmd), base.Config.User
+		node.Command, node.User, node.Env = slices.Concat(base.Config.Entrypoint, base.Config.Cmd), base.Config.User, base.Config.Env
 	}
 	return node, err
 }

@@ -19,10 +19,10 @@ const (
 	CallNow Method[None, time.Duration] = "Now"
 	// CallGreet has the client port answer with the given text, until CallSetup.
 	CallGreet        Method[string, None]               = "Greet"
-	CallSetup        Method[Setup, None]                = "Setup"
+	CallSetup        Method[Setup, Missing]             = "Setup"
 	CallAct          Method[Action, bool]               = "Act"
 	CallStatus       Method[None, Report]               = "Status"
-	CallLogs         Method[None, []cluster.LogLine]    = "Logs"
+	CallLogs         Method[int, LogPart]               = "Logs"
 	CallImpair       Method[Impairment, None]           = "Impair"
 	CallHeal         Method[int, int64]                 = "Heal"
 	CallCut          Method[[]int, []string]            = "Cut"

@@ -54,6 +54,13 @@ type Setup struct {
 	Peers []netip.Addr
 	Needs []cluster.Mechanism
 	Seed  uint64
+	// Withheld names mechanisms, or SocketDestroy, that are to fail as on a machine without them.
+	Withheld []cluster.Mechanism
+	// Quorum says that the server needs others to serve. ConfigFile is what tells it so.
+	Quorum     bool
+	ConfigFile string
+	// IdleStart is how long the server may do nothing before it has started as it should.
+	IdleStart time.Duration
 
 	// Self runs the sidecar's own executable, given a part.
 	Self    []string
@@ -76,6 +83,21 @@ type Setup struct {
 	EpochFile string
 	// Ignore, if set, matches log lines that are not worth keeping.
 	Ignore string
+}
+
+// SocketDestroy is the kernel's own way to cut a connection, which not every kernel has.
+const SocketDestroy cluster.Mechanism = "socket-destroy"
+
+// Missing is a mechanism that does not work here, and why. The zero value is none.
+type Missing struct {
+	Mechanism cluster.Mechanism
+	Why       string
+}
+
+// LogPart is the lines of a log from some position up to the position End.
+type LogPart struct {
+	Lines []cluster.LogLine
+	End   int
 }
 
 // Dir is a data directory. Path is where the server sees it, and Volume where it
@@ -114,7 +136,7 @@ type ClockReading struct {
 	Seen   bool
 }
 
-// Report is news from a sidecar. It has one of Status, Exit and Fired.
+// Report is news from a sidecar. It has one of Status, Exit, Unfit and Fired.
 type Report struct {
 	// At is on the sidecar's clock, as are the times of log lines.
 	At      time.Duration
@@ -122,6 +144,8 @@ type Report struct {
 	Version string
 	// Exit describes the end of a server that was not told to end.
 	Exit string
+	// Unfit says how a server has failed to start as the harness needs, and what to do.
+	Unfit string
 	// Fired is a trigger's ID.
 	Fired int
 }

@@ -1,7 +1,6 @@
 package agent
 
 import (
-	"fmt"
 	"io"
 	"net"
 	"strconv"
@@ -83,8 +82,8 @@ func (a *agent) Status(_ sidecar.None, report *sidecar.Report) error {
 	return nil
 }
 
-func (a *agent) Logs(_ sidecar.None, lines *[]cluster.LogLine) error {
-	*lines = a.server.Log.All()
+func (a *agent) Logs(since int, part *sidecar.LogPart) error {
+	*part = a.server.Log.Since(since)
 	return nil
 }
 
@@ -149,8 +148,4 @@ func (a *agent) Arm(trigger sidecar.Trigger, _ *sidecar.None) error { return a.t
 func (a *agent) Disarm(id int, fired *bool) error {
 	*fired = a.triggers.disarm(id)
 	return nil
-}
-
-func unsupported(mechanism cluster.Mechanism, cause error) error {
-	return fmt.Errorf("%s %w: %w", mechanism, cluster.ErrUnsupported, cause)
 }

@@ -1,6 +1,7 @@
 package agent
 
 import (
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -16,7 +17,7 @@ import (
 )
 
 // Setup prepares the node, and proves each mechanism that the run needs.
-func (a *agent) Setup(setup sidecar.Setup, _ *sidecar.None) (err error) {
+func (a *agent) Setup(setup sidecar.Setup, missing *sidecar.Missing) (err error) {
 	if a.greeting != nil {
 		a.greeting.Close()
 	}
@@ -44,21 +45,26 @@ func (a *agent) Setup(setup sidecar.Setup, _ *sidecar.None) (err error) {
 	}
 	for _, mechanism := range setup.Needs {
 		if err := a.enable(mechanism); err != nil {
-			return unsupported(mechanism, err)
+			*missing = sidecar.Missing{Mechanism: mechanism, Why: err.Error()}
+			return nil
 		}
 	}
 	go a.roles.run()
+	go a.watchStart()
 	return nil
 }
 
 func (a *agent) enable(mechanism cluster.Mechanism) (err error) {
+	if slices.Contains(a.setup.Withheld, mechanism) {
+		return errors.New("it is withheld")
+	}
 	switch mechanism {
 	case cluster.PacketFilter:
 		return a.network.EnableFilter()
 	case cluster.PacketDelay:
 		return a.network.EnableDelay()
 	case cluster.ConnectionCut:
-		return netfault.ProbeCut()
+		return a.network.EnableCut(!slices.Contains(a.setup.Withheld, sidecar.SocketDestroy))
 	case cluster.ClockControl:
 		if a.clock == nil {
 			a.clock, err = clock.NewPatcher(a.server, exec.Command(a.setup.Self[0], slices.Concat(a.setup.Self[1:], []string{sidecar.PartWitness})...))

@@ -19,11 +19,14 @@ var clientAddress = net.JoinHostPort("127.0.0.1", strconv.Itoa(sidecar.ClientPor
 
 // AskServer sends the server the srvr command.
 func AskServer() (status cluster.Status, version string) {
+	answer, _ := sendSrvr() // ZooKeeper may end a whole answer with a reset, so the text decides and the error does not
+	return statusOf(answer)
+}
+
+func sendSrvr() (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 	defer cancel()
-	// ZooKeeper may end a whole answer with a reset, so the text decides and the error does not.
-	answer, _ := rawclient.Word(ctx, clientAddress, "srvr")
-	return statusOf(answer)
+	return rawclient.Word(ctx, clientAddress, "srvr")
 }
 
 func statusOf(answer string) (status cluster.Status, version string) {

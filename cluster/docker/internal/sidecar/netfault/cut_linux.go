@@ -17,33 +17,52 @@ import (
 	"github.com/zabotage/zabotage/cluster"
 )
 
+// connection is one end of a TCP connection, with a way to abort it.
+type connection struct {
+	local, remote netip.AddrPort
+	state         uint8
+	reset         func() error
+}
+
 // Cut resets this node's connections with some other ends. It names each as
 // the other end would, so that a caller who cuts at both can count it once.
 func (n *Network) Cut(others []int) ([]string, error) {
+	connections, err := n.connections()
+	if err != nil {
+		return nil, fmt.Errorf("list connections: %w", err)
+	}
 	var cut []string
+	for _, c := range connections {
+		other, known := n.otherEnd(c.local, c.remote)
+		if !known || !slices.Contains(others, other) || !carriesData(c.state) {
+			continue
+		}
+		if err := c.reset(); err != nil {
+			return nil, fmt.Errorf("reset a connection: %w", err)
+		}
+		if c.state == netlink.TCP_ESTABLISHED {
+			ends := []netip.AddrPort{c.local, c.remote}
+			slices.SortFunc(ends, netip.AddrPort.Compare)
+			cut = append(cut, fmt.Sprint(ends))
+		}
+	}
+	return cut, nil
+}
+
+// destroyable lists connections for the kernel to abort, which takes CONFIG_INET_DIAG_DESTROY.
+func destroyable() (connections []connection, _ error) {
 	// A listener for both families holds its IPv4 connections among the IPv6 ones.
 	for _, family := range []uint8{syscall.AF_INET, syscall.AF_INET6} {
 		sockets, err := netlink.SocketDiagTCP(family)
 		if err != nil && !errors.Is(err, netlink.ErrDumpInterrupted) {
-			return nil, fmt.Errorf("list connections: %w", err)
+			return nil, err
 		}
 		for _, socket := range sockets {
 			local, remote := endpoint(socket.ID.Source, socket.ID.SourcePort), endpoint(socket.ID.Destination, socket.ID.DestinationPort)
-			other, known := n.otherEnd(local, remote)
-			if !known || !slices.Contains(others, other) || !carriesData(socket.State) {
-				continue
-			}
-			if err := destroy(local, remote, socket.ID.Cookie); err != nil {
-				return nil, fmt.Errorf("reset a connection: %w", err)
-			}
-			if socket.State == netlink.TCP_ESTABLISHED {
-				ends := []netip.AddrPort{local, remote}
-				slices.SortFunc(ends, netip.AddrPort.Compare)
-				cut = append(cut, fmt.Sprint(ends))
-			}
+			connections = append(connections, connection{local, remote, socket.State, func() error { return destroy(local, remote, socket.ID.Cookie) }})
 		}
 	}
-	return cut, nil
+	return connections, nil
 }
 
 // destroyRequest is the kernel's inet_diag_req_v2.
@@ -55,9 +74,6 @@ type destroyRequest struct {
 	_                     uint32
 	Cookie                [2]uint32
 }
-
-// anySocket is the cookie that stands for whichever socket has the addresses.
-var anySocket = [2]uint32{nl.TCPDIAG_NOCOOKIE, nl.TCPDIAG_NOCOOKIE}
 
 // destroy aborts one socket. The library's call sends no cookie, and so, when the
 // connection has just ended, the kernel destroys the listener on its port instead.
@@ -96,8 +112,17 @@ func (n *Network) otherEnd(local, remote netip.AddrPort) (node int, known bool) 
 	return index + 1, index >= 0
 }
 
-// ProbeCut resets a connection of its own to prove that the kernel can.
-func ProbeCut() error {
+// EnableCut finds a way to reset connections that works here. The kernel's own comes first, as it also reaches those not yet accepted.
+func (n *Network) EnableCut(mayDestroy bool) error {
+	if n.connections = destroyable; mayDestroy && n.proveCut() == nil {
+		return nil
+	}
+	n.connections = borrowable
+	return n.proveCut()
+}
+
+// proveCut resets a connection of its own.
+func (n *Network) proveCut() error {
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		return err
@@ -108,12 +133,18 @@ func ProbeCut() error {
 		return err
 	}
 	defer conn.Close()
-	if err := destroy(netip.MustParseAddrPort(conn.LocalAddr().String()), netip.MustParseAddrPort(conn.RemoteAddr().String()), anySocket); err != nil {
+	connections, err := n.connections()
+	for _, c := range connections {
+		if c.local.String() == conn.LocalAddr().String() {
+			err = c.reset()
+		}
+	}
+	if err != nil {
 		return err
 	}
 	_ = conn.SetReadDeadline(time.Now().Add(2 * time.Second))
 	if _, err := conn.Read(make([]byte, 1)); errors.Is(err, os.ErrDeadlineExceeded) {
-		return errors.New("the kernel does not destroy sockets")
+		return errors.New("a connection outlived its reset")
 	}
 	return nil
 }

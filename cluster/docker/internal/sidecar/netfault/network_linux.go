@@ -22,6 +22,8 @@ type Network struct {
 	peers      []netip.Addr
 	clientPort uint16
 	seed       uint64
+	// connections is set by EnableCut.
+	connections func() ([]connection, error)
 
 	mu      sync.Mutex
 	filter  *filter

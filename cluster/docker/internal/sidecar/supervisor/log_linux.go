@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 const (
@@ -66,15 +67,15 @@ func (l *Log) position() int {
 	return l.dropped + len(l.lines)
 }
 
-// All returns the lines that are kept.
-func (l *Log) All() []cluster.LogLine {
+// Since returns the lines from a position on, as far as they are kept.
+func (l *Log) Since(position int) sidecar.LogPart {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	var notice []cluster.LogLine
-	if l.dropped > 0 {
-		notice = []cluster.LogLine{{At: l.lines[0].At, Text: fmt.Sprintf("[zabotage dropped %d earlier lines]", l.dropped)}}
+	if lost := l.dropped - position; lost > 0 {
+		notice = []cluster.LogLine{{At: l.lines[0].At, Text: fmt.Sprintf("[zabotage dropped %d earlier lines]", lost)}}
 	}
-	return slices.Concat(notice, l.lines)
+	return sidecar.LogPart{Lines: slices.Concat(notice, l.lines[max(position-l.dropped, 0):]), End: l.dropped + len(l.lines)}
 }
 
 // lastWords is the end of the log after a position, or the start of a Go

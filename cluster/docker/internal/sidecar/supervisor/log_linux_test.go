@@ -18,13 +18,14 @@ func TestTheLogIsBoundedAndExplainsAnExit(t *testing.T) {
 	for range 2 * maxLogBytes / maxLine {
 		log.Add(long)
 	}
-	assert.LessOrEqual(t, len(log.All()), maxLogBytes/maxLine)
-	assert.Contains(t, log.All()[0].Text, "dropped")
+	assert.LessOrEqual(t, len(log.Since(0).Lines), maxLogBytes/maxLine)
+	assert.Contains(t, log.Since(0).Lines[0].Text, "dropped")
 
 	restart := log.position()
 	log.Add("noise")
 	log.Add("hello")
 	assert.Equal(t, "hello", log.lastWords(restart))
+	assert.Len(t, log.Since(restart).Lines, 1)
 	log.Add("panic: the cause")
 	for i := range 10 * lastWordLines {
 		log.Add(fmt.Sprint("frame ", i))
