@@ -145,7 +145,7 @@ func (c *coverage) Finding() Finding {
 		doubts = append(doubts, "the run did not reach its end, and was judged as far as it goes")
 	}
 	doubts = append(doubts, c.shortfalls()...)
-	if len(c.header.Workloads) == 0 {
+	if len(c.header.Workloads)+len(c.header.Apps) == 0 && !c.header.Exec {
 		doubts = append(doubts, "there was no workload")
 	}
 	if c.bites == 0 && (c.faultsPlanned || c.faults > 0) {

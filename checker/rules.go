@@ -116,7 +116,7 @@ var builtInRules = []Rule{
 	{history.ServerDied, serversCheck, "A server does not exit unless it is told to, or its disk fails."},
 	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again, and acknowledges a write."},
 	{timing.ServedWhileCutOff, serversCheck, "A server that is cut off from every quorum soon stops serving."},
-	{history.CommandFailed, serversCheck, "A command of the user's own, run beside the workloads, succeeds."},
+	{history.CommandFailed, "command", "A command of the user's own, run beside the workloads, succeeds."},
 	{twoLeaders, serversCheck, "An epoch has one leader."},
 	// Only the simulator can see these.
 	{"commits-differ", serversCheck, "All servers apply the same transactions in the same order."},

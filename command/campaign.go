@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -25,6 +26,7 @@ func newCampaignCommand() *cobra.Command {
 		opts         runner.CampaignOptions
 		seeds, shard string
 		maxUnknown   percent
+		overrides    scenario.Overrides
 	)
 	cmd := &cobra.Command{
 		Use:   "campaign [SCENARIO...] --seeds A-B",
@@ -40,13 +42,13 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
   zabotage campaign hunt --server apache --seeds 1-100 --for 30m`,
 		ValidArgsFunction: completeScenario,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "seeds", "shard", "out", "server", "on"); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "seeds", "shard", "out", "server", "on"), checkAppFlags(cmd)); err != nil {
 				return err
 			}
 			if err := errors.Join(readSeeds(&opts, seeds), readShard(&opts, shard), refuseZero(cmd, "for", "jobs", "keep")); err != nil {
 				return badInput(err)
 			}
-			scenarios, err := loadScenarios(args)
+			scenarios, err := loadScenarios(args, overrides)
 			if err != nil {
 				return err
 			}
@@ -66,18 +68,19 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 	flags.IntVar(&opts.Keep, "keep", 0, "keep the folders of `N` runs for each rule (default 100)")
 	flags.BoolVar(&opts.FailFast, "fail-fast", false, "start no more runs once one is invalid")
 	flags.BoolVar(&opts.NoInvariants, "no-invariants", false, "in the simulator, judge only what clients saw")
+	addAppFlags(cmd, &overrides)
 	addMaxUnknownFlag(cmd, &maxUnknown)
 	return cmd
 }
 
-func loadScenarios(names []string) ([]*scenario.Scenario, error) {
+func loadScenarios(names []string, overrides scenario.Overrides) ([]*scenario.Scenario, error) {
 	if len(names) == 0 {
-		names = []string{"default"}
+		names = []string{defaultScenario(overrides)}
 	}
 	scenarios := make([]*scenario.Scenario, len(names))
 	for i, name := range names {
 		var err error
-		if scenarios[i], err = scenario.Load(name); err != nil {
+		if scenarios[i], err = overrides.Load(name); err != nil {
 			return nil, err
 		}
 	}

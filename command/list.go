@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/internal/appcheck"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/scenario"
 	"github.com/zabotage/zabotage/workloads"
@@ -60,13 +61,19 @@ func listWorkloads(w io.Writer) {
 }
 
 func listFaults(w io.Writer) {
-	for _, info := range nemesis.Kinds() {
+	listKinds(w, nemesis.Kinds(), nil)
+	fmt.Fprintln(w, "\n  On a replica of an application:")
+	listKinds(w, nemesis.ReplicaKinds(), []string{"app", "replica"})
+}
+
+func listKinds(w io.Writer, kinds []nemesis.KindInfo, commonKeys []string) {
+	for _, info := range kinds {
 		description := info.Description
 		if info.OutsideModel {
 			description += " Outside ZAB's model."
 		}
 		fmt.Fprintf(w, "  %s\t%s\n", info.Kind, description)
-		options := "  keys: " + strings.Join(info.Keys, ", ")
+		options := "  keys: " + strings.Join(slices.Concat(commonKeys, info.Keys), ", ")
 		if len(info.Shapes) > 0 {
 			options += "; shapes: " + strings.ReplaceAll(strings.Trim(fmt.Sprint(info.Shapes), "[]"), " ", ", ")
 		}
@@ -75,7 +82,7 @@ func listFaults(w io.Writer) {
 }
 
 func listRules(w io.Writer) {
-	rules := checker.Rules()
+	rules := append(checker.Rules(), appcheck.Rules()...)
 	for _, kind := range workloads.Kinds() {
 		for _, check := range kind.Checks {
 			rules = append(rules, check.Rules...)

@@ -20,7 +20,7 @@ the plan but not the timing, so replay says how often the failure came back.`,
   zabotage replay failed-run --times 5 --server ./zabd-fixed`,
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "out", "server", "on"), refuseZero(cmd, "times")); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "app", "out", "server", "on"), refuseZero(cmd, "times")); err != nil {
 				return err
 			}
 			opts.Progress = cmd.ErrOrStderr()
@@ -29,6 +29,7 @@ the plan but not the timing, so replay says how often the failure came back.`,
 		},
 	}
 	addSavedRunFlags(cmd, &opts.On, &opts.Server, &opts.Out)
+	addSavedCommandFlags(cmd, &opts.RunCommands, &opts.App)
 	cmd.Flags().IntVar(&opts.Times, "times", 0, "run the plan `N` times, and keep the worst run (default 1)")
 	return cmd
 }

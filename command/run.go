@@ -1,6 +1,7 @@
 package command
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -26,17 +27,19 @@ func newRunCommand() *cobra.Command {
 		Long: `Run starts an ensemble, works it and breaks it as the scenario says, judges
 what the clients saw, and writes a run folder with a report.
 
-SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is "default".`,
+SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is "default",
+or "app" with --app.`,
 		Example: `  zabotage run
   zabotage run my-scenario.yaml --on sim --seed 7
   zabotage run --duration 8h --fail-fast
   zabotage run apache-lost-writes --server apache
   zabotage run --server apache --config /etc/zookeeper/conf/zoo.cfg
+  zabotage run app --app 'python3 scheduler.py' --replicas 3 --acts 'ran job'
   zabotage run --exec 'pytest tests/ --zookeeper "$ZABOTAGE_CONNECT"'`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeScenario,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := refuseEmpty(cmd, "config", "exec", "out", "server", "on"); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "config", "exec", "out", "server", "on"), refuseZero(cmd, "exec-timeout"), checkAppFlags(cmd)); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("duration") && overrides.Duration <= 0 {
@@ -52,7 +55,7 @@ SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is
 				}
 				opts.Notes = overrides.ZooCfg.Changes
 			}
-			s, err := overrides.Load(append(args, "default")[0])
+			s, err := overrides.Load(append(args, defaultScenario(overrides))[0])
 			if err != nil {
 				return err
 			}
@@ -68,6 +71,8 @@ SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is
 	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")
 	flags.DurationVar(&overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")
 	flags.StringVar(&opts.Exec, "exec", "", "run shell command `CMD` during the faults, with the servers in $ZABOTAGE_CONNECT")
+	flags.DurationVar(&opts.ExecTimeout, "exec-timeout", 0, "stop the command of --exec after `D` (default: 10m more than the duration)")
+	addAppFlags(cmd, &overrides)
 	flags.BoolVar(&opts.FailFast, "fail-fast", false, "at the first violation, heal the faults, read everything back and stop")
 	addOutFlag(cmd, &opts.Out)
 	_ = cmd.MarkFlagFilename("config", "cfg")
@@ -76,7 +81,8 @@ SCENARIO is a YAML file or a built-in name (see "zabotage list"); the default is
 
 // conclude prints a run's summary, if it got as far as one, and returns what gives its exit code.
 func conclude(cmd *cobra.Command, r *result.Run, err error) error {
-	if r == nil {
+	// A command that cannot start leaves a run, but none that is worth reading.
+	if r == nil || errors.Is(err, runner.ErrBadInput) && len(r.Violations) == 0 {
 		return err
 	}
 	var records report.Records

@@ -19,7 +19,7 @@ scenario.yaml can be kept as a regression test. As that run is invalid, the exit
 		Example: "  zabotage shrink nightly/runs/swarm-4711 --out smallest",
 		Args:    cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "out", "server", "on"), refuseZero(cmd, "for")); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "app", "out", "server", "on"), refuseZero(cmd, "for")); err != nil {
 				return err
 			}
 			opts.Progress = cmd.ErrOrStderr()
@@ -28,6 +28,7 @@ scenario.yaml can be kept as a regression test. As that run is invalid, the exit
 		},
 	}
 	addSavedRunFlags(cmd, &opts.On, &opts.Server, &opts.Out)
+	addSavedCommandFlags(cmd, &opts.RunCommands, &opts.App)
 	cmd.Flags().DurationVar(&opts.For, "for", 0, "try no more candidates after `D` (default: 50s in the simulator, 10m in Docker)")
 	return cmd
 }

@@ -46,6 +46,9 @@ type Header struct {
 	// Claims are the promises, beyond those of every server, that this run holds the server to.
 	Claims    []string   `json:"claims,omitempty"`
 	Workloads []Workload `json:"workloads"`
+	Apps      []App      `json:"apps,omitempty"`
+	// Exec is set if a command of the user's own ran beside the workloads, unrecorded.
+	Exec bool `json:"exec,omitempty"`
 	// Units has an entry for each kind of workload whose writes alone do not show that it works.
 	Units map[string]Unit `json:"units,omitempty"`
 	// Timing is set if the run was simulated or its Stalls were measured. Read it through Timed.
@@ -92,6 +95,14 @@ type Unit struct {
 	Note string `json:"note,omitempty"`
 }
 
+// App is an application of the user's own, whose traffic a proxy recorded.
+type App struct {
+	Name     string `json:"name"`
+	Replicas int    `json:"replicas"`
+	// Acts is the pattern of the output lines by which a replica acts, if there is one.
+	Acts string `json:"acts,omitempty"`
+}
+
 // Client is one actor of the run. It may use several sessions in turn.
 type Client struct {
 	// ID is unique in the run.
@@ -101,6 +112,9 @@ type Client struct {
 	// Final marks a client that reads the whole tree back from one server, after
 	// healing, with a new session and behind a write of its own.
 	Final bool `json:"final,omitempty"`
+	// App and Replica, which counts from 1, name a replica of one of Header.Apps. Its Workload is Harness.
+	App     string `json:"app,omitempty"`
+	Replica int    `json:"replica,omitempty"`
 }
 
 // Harness is the Workload of a client that prepares or reads back the tree.
@@ -186,6 +200,8 @@ type Fault struct {
 	TookEffect bool          `json:"took_effect,omitempty"`
 	// OutsideModel marks a fault that loses or damages synced data.
 	OutsideModel bool `json:"outside_model,omitempty"`
+	// App is set if the fault hit replicas of that application, and no node.
+	App string `json:"app,omitempty"`
 	// Effect is missing from old histories. Read it through Does.
 	Effect *Effect `json:"effect,omitempty"`
 }

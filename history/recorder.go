@@ -24,6 +24,8 @@ type RecorderOptions struct {
 	// Observe, if set, is given each record as a Reader would give it. It runs
 	// under the Recorder's lock, so every client waits for it.
 	Observe func(Record)
+	// Digests records the data of nodes outside the workloads' roots as digests of the same length.
+	Digests bool
 }
 
 // Recorder takes down a run as it happens. It is safe for concurrent use, reads
@@ -35,6 +37,7 @@ type Recorder struct {
 	tracker       *tracker // nil unless records are kept or observed, and after Close
 	observe       func(Record)
 	history       *History
+	digester      *digester // nil unless RecorderOptions.Digests
 	flushed       time.Duration
 	conns, faults int
 	ops           int
@@ -52,6 +55,9 @@ func NewRecorder(opts RecorderOptions) *Recorder {
 	if opts.File != nil {
 		r.file = newEncoder(opts.File, opts.Header)
 		_ = r.file.flush() // Close reports the error
+	}
+	if opts.Digests {
+		r.digester = newDigester(&opts.Header)
 	}
 	if opts.Keep {
 		r.history = &History{Header: opts.Header}
@@ -126,6 +132,7 @@ func (r *Recorder) Sent(conn int, request *zk.Request) (op int) {
 	if request.Op != zk.OpPing {
 		r.sent++
 	}
+	request = r.digester.request(op, request)
 	r.file.send(at, op, conn, request)
 	if r.tracker != nil {
 		r.pass(r.tracker.send(at, conn, cloneRequest(request)))
@@ -160,6 +167,7 @@ func (r *Recorder) Replied(op int, reply *zk.Reply) {
 	default:
 		r.failed++
 	}
+	reply = r.digester.reply(op, reply)
 	r.file.reply(at, op, reply)
 	if r.tracker != nil && r.tracker.unanswered[op] != nil {
 		r.pass(r.tracker.reply(at, r.tracker.unanswered[op], cloneReply(reply)))

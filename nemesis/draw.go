@@ -75,7 +75,9 @@ func newDrawer(e Ensemble, seed, stream uint64) drawer {
 
 func (d drawer) recur(r Recurring, duration time.Duration) []Step {
 	every := r.period(d.Ensemble)
-	if r.Kind.info().brief == nil {
+	if r.Kind == LoseReply {
+		r.For = cmp.Or(r.For, Exactly(every.Max)) // it must be waiting whenever the write comes
+	} else if r.Kind.info().brief == nil {
 		r.For = cmp.Or(r.For, Range{d.SyncLimit, 4 * d.SyncLimit})
 	}
 	if !r.When.IsZero() {
@@ -107,6 +109,9 @@ func (d drawer) step(s Step) Step {
 }
 
 func (d drawer) fault(f Fault) Fault {
+	if f.onReplica() {
+		return d.replicaFault(f)
+	}
 	kind := f.Kind.info()
 	if len(kind.Shapes) > 0 && (f.Shape == "" || f.Shape == AnyShape) {
 		f.Shape = d.shape(kind, f)

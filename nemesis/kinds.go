@@ -96,15 +96,18 @@ func init() {
 		clockKind,
 		powerLossKind, diskSlowKind, diskFullKind, diskErrorKind,
 		wipeKind, corruptKind,
+		loseReplyKind, expireKind,
 	}
 	allowed = Values()
 }
 
-// Kinds describes every kind of fault.
+// Kinds describes every kind of fault that can hit a node.
 func Kinds() []KindInfo {
-	infos := make([]KindInfo, len(kinds))
-	for i, k := range kinds {
-		infos[i] = k.KindInfo
+	var infos []KindInfo
+	for _, k := range kinds {
+		if k.apply != nil {
+			infos = append(infos, k.KindInfo)
+		}
 	}
 	return infos
 }
@@ -123,7 +126,7 @@ func (k Kind) info() kind {
 func Needs(script []Step) []cluster.Mechanism {
 	var needs []cluster.Mechanism
 	for _, step := range script {
-		if mechanism := step.Kind.info().needs; mechanism != "" {
+		if mechanism := step.Kind.info().needs; mechanism != "" && !step.onReplica() {
 			needs = append(needs, mechanism)
 		}
 		if !step.When.IsZero() {

@@ -29,17 +29,19 @@ type Nemesis struct {
 	ensemble Ensemble
 	nodes    []*node
 	// repairs are restarts of servers that a disk fault stopped.
-	repairs *sched.Group
+	repairs       *sched.Group
+	injectReplica func(context.Context, Fault) (heal func() error, err error)
 
 	// mu guards what follows and the nodes' state. It is never held across a wait.
 	mu sync.Mutex
 	// ctx is for calls to the cluster, which the script's end must not leave half done.
-	ctx       context.Context
-	endScript context.CancelFunc
-	failure   error
-	names     map[string][]int
-	active    []*activeFault
-	outcome   Outcome
+	ctx        context.Context
+	endScript  context.CancelFunc
+	failure    error
+	names      map[string][]int
+	active     []*activeFault
+	onReplicas []*replicaFault
+	outcome    Outcome
 }
 
 // Outcome is how far a script got.
@@ -118,6 +120,9 @@ func (n *Nemesis) Active() []string {
 	names := make([]string, len(n.active))
 	for i, f := range n.active {
 		names[i] = fmt.Sprintf("%s %s", f.Kind, Nodes(slices.Sorted(slices.Values(f.nodes))...))
+	}
+	for _, f := range n.onReplicas {
+		names = append(names, f.name)
 	}
 	return names
 }

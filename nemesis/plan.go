@@ -30,6 +30,11 @@ type Fault struct {
 	File    File    `yaml:"file,omitempty" doc:"Which file is corrupted."`
 	Place   uint64  `yaml:"place,omitempty" doc:"Picks where in the file the damage falls."`
 
+	// App turns the fault on replicas of that application, in place of nodes.
+	App     string `yaml:"app,omitempty" doc:"Hit a replica of this application, in place of a node."`
+	Replica string `yaml:"replica,omitempty" doc:"Which replica: its number, actor, standby, any or all."`
+	Request string `yaml:"request,omitempty" doc:"The write whose reply is lost. The default is any."`
+
 	// When holds the fault back until one of the target's nodes does something, and then hits that node.
 	When   Trigger `yaml:"when,omitempty" doc:"Hold the fault until a target node does this, then hit that node."`
 	After  Range   `yaml:"after,omitempty" doc:"How long the node goes on between the trigger and the fault."`

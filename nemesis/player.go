@@ -72,6 +72,8 @@ func (p *player) playOrdered(script []Step) {
 // play returns once the step is in place, or says why it could not be.
 func (p *player) play(step Step) (problem string) {
 	switch {
+	case step.onReplica():
+		p.playOnReplica(step.Fault)
 	case step.Kind != "" && !step.When.IsZero():
 		p.arm(step)
 	case step.Kind != "":
@@ -87,6 +89,9 @@ func (p *player) play(step Step) (problem string) {
 			return fmt.Sprintf("no node was %s", step.Target)
 		}
 	case step.Heal != "":
+		if step.Heal == All {
+			p.healReplicas()
+		}
 		p.heal(p.observe(step.Heal, nil).candidates(step.Heal))
 	case step.Until != "":
 		return p.await(step)

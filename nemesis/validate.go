@@ -24,6 +24,7 @@ type Problem struct {
 func Values() map[string][]string {
 	values := map[string][]string{
 		"target":  words(roles),
+		"request": slices.Clone(lostRequests),
 		"shape":   {string(AnyShape)},
 		"between": words([]Traffic{Peers, Clients, AllTraffic}),
 		"file":    words([]File{LogFile, SnapshotFile}),
@@ -184,6 +185,10 @@ func (v *validator) fault(f Fault) {
 		return
 	}
 	if !v.oneOf("kind", string(f.Kind), allowed["kind"]) {
+		return
+	}
+	if f.onReplica() {
+		v.replicaFault(f)
 		return
 	}
 	info := f.Kind.info()

@@ -22,12 +22,17 @@ type ReplayOptions struct {
 	Inspect  func(*history.History)
 	// Times is how often to run the plan. That tells something only in Docker, where no two runs are alike.
 	Times int
+	// RunCommands allows the applications' saved commands to be run. Without it they are only shown, in
+	// the error, since a folder may come from anyone. App is a command to run in place of the first one.
+	RunCommands bool
+	App         string
 }
 
 // Replay runs the plan of a run folder again. It saves and returns the worst of
 // its runs, whose notes say how often the failure came back. Errors are as for Run.
 func Replay(ctx context.Context, dir string, o ReplayOptions) (*result.Run, error) {
-	return replay.Run(ctx, dir, trial.Options{On: o.On, Server: o.Server, Out: o.Out, Progress: o.Progress, Inspect: o.Inspect}, o.Times)
+	return replay.Run(ctx, dir, trial.Options{On: o.On, Server: o.Server, Out: o.Out, Progress: o.Progress, Inspect: o.Inspect},
+		replay.Consent{RunCommands: o.RunCommands, App: o.App}, o.Times)
 }
 
 // ShrinkOptions says how a saved failure is shrunk.
@@ -39,11 +44,15 @@ type ShrinkOptions struct {
 	Inspect    func(*history.History)
 	// For is the time after which no more candidates are tried. The default is 50 s in the simulator, and 10 minutes in Docker.
 	For time.Duration
+	// RunCommands and App are as in ReplayOptions.
+	RunCommands bool
+	App         string
 }
 
 // Shrink removes faults, clients, operations and time from an invalid run's plan while it still
 // breaks the same rule, and saves the smallest such run. If the failure does not come back at
 // all, it saves a run of the whole plan. If ctx ends, the best so far comes with the error.
 func Shrink(ctx context.Context, dir string, o ShrinkOptions) (*result.Run, error) {
-	return shrink.Run(ctx, dir, trial.Options{On: o.On, Server: o.Server, Out: o.Out, Progress: o.Progress, Inspect: o.Inspect}, o.For)
+	return shrink.Run(ctx, dir, trial.Options{On: o.On, Server: o.Server, Out: o.Out, Progress: o.Progress, Inspect: o.Inspect},
+		replay.Consent{RunCommands: o.RunCommands, App: o.App}, o.For)
 }

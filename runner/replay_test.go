@@ -100,7 +100,7 @@ func TestShrinkingGivesTheSameScenarioOnAnyNumberOfCores(t *testing.T) {
 func TestAnotherServerMovesASimulatedRunToDocker(t *testing.T) {
 	dir := savedRunOf(t, passingText).Dir
 	for server, world := range map[string]string{"": Sim, trial.OwnServer: Sim, "./zabd-fixed": Docker} {
-		saved, err := replay.Load(dir, trial.Options{Server: server, Out: t.TempDir()})
+		saved, err := replay.Load(dir, trial.Options{Server: server, Out: t.TempDir()}, replay.Consent{})
 		require.NoError(t, err)
 		require.Equal(t, world, saved.Opts.On)
 	}

@@ -8,6 +8,7 @@ import (
 	"io"
 	"math/rand/v2"
 	"slices"
+	"time"
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
@@ -49,6 +50,8 @@ type Options struct {
 	Inspect func(*history.History)
 	// FailFast ends the faults at the first violation. The run then heals and reads back as usual.
 	FailFast bool
+	// ExecTimeout is when Exec is stopped, which makes the run unknown. The default is ten minutes more than the scenario's duration.
+	ExecTimeout time.Duration
 }
 
 // Run runs the scenario, judges it and writes its folder.
@@ -60,7 +63,7 @@ func Run(ctx context.Context, s *scenario.Scenario, options Options) (*result.Ru
 	if err := s.Validate(); err != nil {
 		return nil, input.Errorf("%w", err)
 	}
-	opts, err := trial.Options(options).Resolve()
+	opts, err := trial.Options(options).Resolve(s)
 	if err != nil {
 		return nil, err
 	}

@@ -59,7 +59,7 @@ const shortRun = "nodes: 3\nduration: 3s\nworkloads: [{kind: set}]\n"
 
 func TestZabdPassesTheBuiltinScenarios(t *testing.T) {
 	for _, name := range scenario.Builtins() {
-		if strings.HasPrefix(name, "demo-") {
+		if strings.HasPrefix(name, "demo-") || name == "app" {
 			continue
 		}
 		t.Run(name, func(t *testing.T) {

@@ -46,6 +46,9 @@ func (o Overrides) Load(nameOrPath string) (*Scenario, error) {
 	if nameOrPath == swarmName {
 		return o.swarm()
 	}
+	if nameOrPath == appName {
+		return o.builtinApp()
+	}
 	if text := Source(nameOrPath); text != nil {
 		return o.Parse(nameOrPath, text)
 	}

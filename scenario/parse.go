@@ -65,6 +65,9 @@ type Overrides struct {
 	Duration time.Duration
 	// ZooCfg replaces the ensemble's size and roles, and whichever settings it has.
 	ZooCfg *ZooCfg
+	// App's fields, where they are set, replace those of the scenario's first application. If it has none, it gains this one.
+	App        App
+	RecordData bool
 }
 
 // Parse reads and validates a scenario. File names it in errors, which are of type *Error.
@@ -85,8 +88,10 @@ func (o Overrides) Parse(file string, text []byte) (*Scenario, error) {
 		s.Duration = defaultSyncLimits * s.Ensemble().SyncLimit
 	}
 	d.decode(root, reflect.ValueOf(s).Elem(), nil)
-	if _, given := d.lines["workloads"]; !given {
+	if _, given := d.lines["workloads"]; !given && len(s.Apps) == 0 {
 		s.Workloads = []Workload{{Kind: "register"}, {Kind: "set"}, {Kind: "watch"}}
+	} else if len(s.Workloads) == 0 {
+		s.Workloads = nil
 	}
 	o.apply(s)
 	if len(d.mistakes) == 0 {
@@ -102,6 +107,7 @@ func (o Overrides) Parse(file string, text []byte) (*Scenario, error) {
 }
 
 func (o Overrides) apply(s *Scenario) {
+	o.applyToApps(s)
 	if o.ZooCfg != nil {
 		s.Nodes, s.Observers = o.ZooCfg.Nodes, o.ZooCfg.Observers
 	}

@@ -97,7 +97,6 @@ func TestMistakesNameTheLineAndWhatWouldBeRight(t *testing.T) {
 		"duration: 1s..2s":                                `s.yaml:1: duration must be one length of time`,
 		"duration: 48h":                                   `s.yaml:1: duration must be more than 0 and at most 24h`,
 		"workloads: {kind: set}":                          `s.yaml:1: workloads must be a list`,
-		"workloads: []":                                   `s.yaml:1: a scenario has from 1 to 100 workloads`,
 		"workloads:\n- set":                               `s.yaml:2: each item of workloads must be keys and values, such as {kind: NAME}, not "set"`,
 		"workloads:\n- kind: regster":                     `s.yaml:2: unknown workload "regster" (did you mean "register"?)`,
 		"workloads:\n- kind: set\n  clients: 0":           `s.yaml:3: clients cannot be 0`,

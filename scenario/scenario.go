@@ -2,6 +2,7 @@
 package scenario
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strconv"
@@ -20,14 +21,16 @@ type Scenario struct {
 	// Duration is how long faults and workloads go on. Ordered steps that take longer extend it.
 	Duration time.Duration `yaml:"duration" doc:"How long workloads and faults go on."`
 	// Seed is used if the run is given none. A saved run's scenario has its own here.
-	Seed      *uint64             `yaml:"seed,omitempty" doc:"The seed to use when the command line gives none."`
-	Config    map[string]string   `yaml:"config,omitempty" doc:"zoo.cfg keys, passed to every server."`
-	Claims    []string            `yaml:"claims,omitempty" doc:"Promises to hold the server to, beyond those of its profile."`
-	Sim       Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
-	Workloads []Workload          `yaml:"workloads" doc:"What the clients do."`
-	Faults    []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
-	Respite   nemesis.Range       `yaml:"respite,omitempty" doc:"How often new faults are held back until every node serves again."`
-	Script    []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
+	Seed       *uint64             `yaml:"seed,omitempty" doc:"The seed to use when the command line gives none."`
+	Config     map[string]string   `yaml:"config,omitempty" doc:"zoo.cfg keys, passed to every server."`
+	Claims     []string            `yaml:"claims,omitempty" doc:"Promises to hold the server to, beyond those of its profile."`
+	Sim        Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
+	Workloads  []Workload          `yaml:"workloads" doc:"What the clients do."`
+	Apps       []App               `yaml:"apps,omitempty" doc:"Applications of your own, to run and to judge."`
+	RecordData bool                `yaml:"recordData,omitempty" doc:"Record the data of your own programs as it is, instead of as digests."`
+	Faults     []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
+	Respite    nemesis.Range       `yaml:"respite,omitempty" doc:"How often new faults are held back until every node serves again."`
+	Script     []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
 
 	// forSeed, if set, gives each seed a scenario of its own in place of this one.
 	forSeed func(seed uint64) *Scenario
@@ -49,6 +52,9 @@ var defaultConfig = map[string]string{"tickTime": "200", "initLimit": "10", "syn
 // ServerConfig is Config, with the defaults of the keys that it leaves out.
 func (s *Scenario) ServerConfig() map[string]string {
 	config := maps.Clone(defaultConfig)
+	if len(s.Apps) > 0 {
+		config["maxSessionTimeout"] = strconv.FormatInt(longestSession.Milliseconds(), 10)
+	}
 	maps.Copy(config, s.Config)
 	return config
 }
@@ -82,6 +88,7 @@ func (s *Scenario) Clone() *Scenario {
 	c.Config = maps.Clone(s.Config)
 	c.Claims = slices.Clone(s.Claims)
 	c.Workloads = slices.Clone(s.Workloads)
+	c.Apps = slices.Clone(s.Apps)
 	c.Faults = slices.Clone(s.Faults)
 	c.Script = slices.Clone(s.Script)
 	return &c
@@ -96,6 +103,9 @@ func (s *Scenario) Drawn(seed uint64) *Scenario {
 	c := s.Clone()
 	c.Seed = &seed
 	c.Config = s.ServerConfig()
+	for i := range c.Apps {
+		c.Apps[i].Replicas = cmp.Or(c.Apps[i].Replicas, defaultReplicas)
+	}
 	c.Script = nemesis.Draw(s.plan(), s.Ensemble(), seed)
 	c.Faults, c.Respite = nil, nemesis.Range{}
 	return c

@@ -62,6 +62,7 @@ func (s *Scenario) problems() problems {
 		}
 	}
 	s.checkWorkloads(&p)
+	s.checkApps(&p)
 	s.Sim.check(&p)
 	before := len(p)
 	switch {
@@ -100,8 +101,8 @@ func workloadKinds() []string {
 
 func (s *Scenario) checkWorkloads(p *problems) {
 	kinds := workloadKinds()
-	if len(s.Workloads) == 0 || len(s.Workloads) > maxWorkloads {
-		p.add(at("workloads"), "a scenario has from 1 to %d workloads, such as {kind: register}, not %d", maxWorkloads, len(s.Workloads))
+	if len(s.Workloads) > maxWorkloads {
+		p.add(at("workloads"), "a scenario has at most %d workloads, not %d", maxWorkloads, len(s.Workloads))
 		return
 	}
 	for i, w := range s.Workloads {

@@ -82,7 +82,7 @@ type campaign struct {
 }
 
 func newCampaign(scenarios []*scenario.Scenario, options Options) (*campaign, error) {
-	run, err := trial.Options{On: options.On, Server: options.Server, Progress: options.Progress}.Resolve()
+	run, err := trial.Options{On: options.On, Server: options.Server, Progress: options.Progress}.Resolve(scenarios...)
 	if err = cmp.Or(err, options.check(), checkScenarios(scenarios, run), folder.CheckCampaign(options.Out)); err != nil {
 		return nil, err
 	}

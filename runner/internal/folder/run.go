@@ -31,7 +31,7 @@ const (
 
 var (
 	runFiles = []string{ScenarioFile, HistoryFile, HistoryFile + ".zst", result.RunFile, report.RunPage, report.JUnitFile, report.MarkdownFile}
-	logName  = regexp.MustCompile(`^(node-\d+|exec)\.log$`)
+	logName  = regexp.MustCompile(`^(node-\d+|app-.+-\d+|exec)\.log$`)
 )
 
 // MakeRun returns a folder that holds the scenario and nothing else.

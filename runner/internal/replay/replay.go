@@ -22,11 +22,11 @@ import (
 )
 
 // Run is runner.Replay.
-func Run(ctx context.Context, dir string, opts trial.Options, times int) (*result.Run, error) {
+func Run(ctx context.Context, dir string, opts trial.Options, consent Consent, times int) (*result.Run, error) {
 	if times < 0 {
 		return nil, input.Errorf("--times must be 1 or more, not %d", times)
 	}
-	saved, err := Load(dir, opts)
+	saved, err := Load(dir, opts, consent)
 	if err != nil {
 		return nil, err
 	}
@@ -59,7 +59,7 @@ type Saved struct {
 }
 
 // Load reads a run folder, which gives the options their defaults.
-func Load(dir string, opts trial.Options) (*Saved, error) {
+func Load(dir string, opts trial.Options, consent Consent) (*Saved, error) {
 	r, err := result.ReadRun(dir)
 	if errors.Is(err, fs.ErrNotExist) {
 		if _, err := result.ReadCampaign(dir); err == nil {
@@ -78,7 +78,10 @@ func Load(dir string, opts trial.Options) (*Saved, error) {
 		saved.Rule = r.Violations[0].Rule
 	}
 
-	// A folder may come from anywhere, so it holds no command to run. Without that, a replay would pass in vain.
+	if err := consent.apply(dir, saved.Scenario); err != nil {
+		return nil, err
+	}
+	// Without its command, the replay would pass in vain.
 	if saved.Rule == history.CommandFailed {
 		return nil, input.Errorf("%s failed in its --exec command, which is not saved: use zabotage run on %s, with --exec again",
 			dir, filepath.Join(dir, folder.ScenarioFile))
@@ -89,7 +92,7 @@ func Load(dir string, opts trial.Options) (*Saved, error) {
 	if opts.Server == trial.OwnServer {
 		opts.On = cmp.Or(opts.On, r.On)
 	}
-	if saved.Opts, err = opts.Resolve(); err != nil {
+	if saved.Opts, err = opts.Resolve(saved.Scenario); err != nil {
 		return nil, err
 	}
 	saved.Opts.FailFast = r.FailFast

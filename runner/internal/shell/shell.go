@@ -1,4 +1,4 @@
-// Package shell runs a user's command line, and keeps the end of its output.
+// Package shell runs a user's command line, and sees to it that nothing that it starts outlives it.
 package shell
 
 import (
@@ -8,61 +8,114 @@ import (
 	"io"
 	"os"
 	"os/exec"
-	"strings"
-	"sync"
 	"time"
+
+	"github.com/creack/pty"
 )
 
-// keptOutput is how much of the end of a command's output goes into the run folder.
-const keptOutput = 8 << 20
+// Command is a line for the shell.
+type Command struct {
+	Line string
+	// Variables are added to this process's environment.
+	Variables []string
+	// Output gets standard output and standard error.
+	Output io.Writer
+	// Terminal makes them a terminal, so that a program writes each line at once instead of filling a buffer first.
+	Terminal bool
+	// Account, if set, is who it runs as.
+	Account *Account
+}
 
-// Run runs a line with more variables in its environment, copies its output to also, if that is
-// set, and returns the end of that. The error of a command that failed has its last lines.
-func Run(ctx context.Context, line string, also io.Writer, variables ...string) ([]byte, error) {
-	command := shellCommand(ctx, line)
-	command.Env = append(os.Environ(), variables...)
-	output := &tail{also: also}
-	command.Stdout, command.Stderr = output, output
-	command.WaitDelay = 5 * time.Second // for children that outlive it and keep its output open
-	err := command.Run()
-	if err == nil || errors.Is(err, exec.ErrWaitDelay) {
-		return output.text, nil
+// Account is a user and a group.
+type Account struct{ User, Group int }
+
+// Process is a running command, with all that it has started.
+type Process struct {
+	family
+	done   chan struct{}
+	status int
+}
+
+// drainTime bounds the wait for the output of a child that could not be ended.
+const drainTime = 5 * time.Second
+
+// Start runs the command. When that ends, so does whatever it has started.
+func Start(c Command) (*Process, error) {
+	output, input, err := openOutput(c.Terminal)
+	if err != nil {
+		return nil, err
 	}
-	return output.text, fmt.Errorf("%w.\n%s", err, output.lastLines(20))
-}
-
-// tail keeps the end of what is written, and passes all of it on.
-type tail struct {
-	text []byte
-	also io.Writer
-}
-
-func (t *tail) Write(p []byte) (int, error) {
-	if t.text = append(t.text, p...); len(t.text) > 2*keptOutput {
-		t.text = append(t.text[:0], t.text[len(t.text)-keptOutput:]...)
+	defer input.Close()
+	p := &Process{done: make(chan struct{})}
+	command, err := p.start(c, func(command *exec.Cmd) error {
+		command.Env = append(os.Environ(), c.Variables...)
+		command.Stdout, command.Stderr = input, input
+		return command.Start()
+	})
+	if err != nil {
+		output.Close()
+		return nil, err
 	}
-	if t.also != nil {
-		_, _ = t.also.Write(p) // a closed terminal is not the command's failure
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		defer output.Close()
+		_, _ = io.Copy(c.Output, output) // a terminal ends in an error
+	}()
+	go func() {
+		defer close(p.done)
+		_ = command.Wait()
+		p.status = command.ProcessState.ExitCode()
+		p.kill()
+		select {
+		case <-drained:
+		case <-time.After(drainTime):
+		}
+	}()
+	return p, nil
+}
+
+func openOutput(terminal bool) (output, input *os.File, err error) {
+	if terminal {
+		if output, input, err = pty.Open(); !errors.Is(err, pty.ErrUnsupported) {
+			return output, input, err
+		}
 	}
-	return len(p), nil
+	return os.Pipe()
 }
 
-func (t *tail) lastLines(count int) string {
-	const longest = 4 << 10
-	lines := strings.Split(strings.TrimSpace(string(t.text[max(len(t.text)-longest, 0):])), "\n")
-	return strings.Join(lines[max(len(lines)-count, 0):], "\n")
+// Done is closed once the command has ended, and its output has been passed on.
+func (p *Process) Done() <-chan struct{} { return p.done }
+
+// Status waits for the command's exit status.
+func (p *Process) Status() int {
+	<-p.done
+	return p.status
 }
 
-// Shared lets the progress line and a command's output go to one writer, which need not be safe for that.
-func Shared(w io.Writer) io.Writer { return &sharedWriter{w: w} }
-
-type sharedWriter struct {
-	mu sync.Mutex
-	w  io.Writer
+// Kill ends the command without warning, and waits for that.
+func (p *Process) Kill() {
+	p.kill()
+	<-p.done
 }
 
-func (s *sharedWriter) Write(p []byte) (int, error) {
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	return s.w.Write(p)
+// Stop asks the command to end, and kills what is left after the grace.
+func (p *Process) Stop(grace time.Duration) {
+	p.terminate()
+	select {
+	case <-p.done:
+	case <-time.After(grace):
+		p.Kill()
+	}
+}
+
+// CouldNotStart reports whether a shell's exit status means that it could not find or execute a program.
+func CouldNotStart(status int) bool { return status == 126 || status == 127 }
+
+// Check finds, without running anything, why a line cannot start: its syntax, or its first program.
+func Check(ctx context.Context, line string) error {
+	if err := check(ctx, line); err != nil {
+		return fmt.Errorf("the command %q cannot start: %w", line, err)
+	}
+	return nil
 }

@@ -14,7 +14,7 @@ func (s *search) dropWorkloads() {
 	for i := 0; i < len(s.best.Workloads); i++ {
 		s.try(func(c *scenario.Scenario) { c.Workloads = c.Workloads[i : i+1] })
 	}
-	for i := len(s.best.Workloads) - 1; i >= 0; i-- {
+	for i := len(s.best.Workloads) - 1; i >= 0 && len(s.best.Workloads)+len(s.best.Apps) > 1; i-- {
 		s.try(func(c *scenario.Scenario) { c.Workloads = slices.Delete(c.Workloads, i, i+1) })
 	}
 }

@@ -36,8 +36,8 @@ var budgets = map[string]budget{
 }
 
 // Run is runner.Shrink.
-func Run(ctx context.Context, dir string, opts trial.Options, limit time.Duration) (*result.Run, error) {
-	saved, err := replay.Load(dir, opts)
+func Run(ctx context.Context, dir string, opts trial.Options, consent replay.Consent, limit time.Duration) (*result.Run, error) {
+	saved, err := replay.Load(dir, opts, consent)
 	switch {
 	case err != nil:
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/appcheck"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/workloads"
 )
@@ -28,7 +29,7 @@ func Judge(h *history.History) checker.Report {
 // checksFor need not say whether faults were planned: the nemesis records even one that found nothing to hit.
 func checksFor(header history.Header) checker.Options {
 	plan := checker.Check{Name: planCheck, Start: func(*history.Header) checker.Observer { return new(doubts) }}
-	return checker.Options{Checks: append(workloads.Checks(header), plan)}
+	return checker.Options{Checks: slices.Concat(workloads.Checks(header), appcheck.Checks(&header), []checker.Check{plan})}
 }
 
 const planCheck = "plan"

@@ -86,9 +86,12 @@ func (t *trial) form(ctx context.Context) error {
 func (t *trial) finish(ctx context.Context, clients *workloads.Running) {
 	if t.recover(ctx) && t.demandWrites(ctx, clients.AwaitWrite) {
 		t.recorder.Healed()
+		t.settleApps(ctx)
+		t.stopApps(ctx)
 		t.readBack(ctx, clients)
 		return
 	}
+	t.stopApps(ctx)
 	// The servers that do serve can still show what was lost.
 	ctx, cancel := t.sched.WithTimeout(ctx, 100*t.Scenario.Tick())
 	defer cancel()

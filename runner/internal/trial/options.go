@@ -3,6 +3,8 @@ package trial
 import (
 	"cmp"
 	"io"
+	"slices"
+	"time"
 
 	"github.com/zabotage/zabotage/cluster/docker"
 	"github.com/zabotage/zabotage/history"
@@ -19,13 +21,14 @@ const Docker, Sim, OwnServer = "docker", "sim", "zabd"
 
 // Options has the fields of runner.Options, which explains them.
 type Options struct {
-	On, Server string
-	Seed       *uint64
-	Out, Exec  string
-	Notes      []string
-	Progress   io.Writer
-	Inspect    func(*history.History)
-	FailFast   bool
+	On, Server  string
+	Seed        *uint64
+	Out, Exec   string
+	Notes       []string
+	Progress    io.Writer
+	Inspect     func(*history.History)
+	FailFast    bool
+	ExecTimeout time.Duration
 }
 
 // Settings are resolved options.
@@ -38,12 +41,17 @@ type Settings struct {
 	NeedsTrigger bool
 }
 
-// Resolve checks the options and settles their defaults.
-func (options Options) Resolve() (Settings, error) {
+// Resolve checks the options and settles their defaults, for runs of these scenarios.
+func (options Options) Resolve(scenarios ...*scenario.Scenario) (Settings, error) {
 	o := Settings{Options: options}
 	o.Server = cmp.Or(o.Server, OwnServer)
-	needsDocker := o.Server != OwnServer || o.Exec != ""
+	hasApps := slices.ContainsFunc(scenarios, func(s *scenario.Scenario) bool { return len(s.Apps) > 0 })
+	needsDocker := o.Server != OwnServer || o.Exec != "" || hasApps
 	switch {
+	case o.ExecTimeout < 0 || o.ExecTimeout > 0 && o.Exec == "":
+		return o, input.Errorf("--exec-timeout is a positive time, and goes with --exec")
+	case o.On == Sim && hasApps:
+		return o, input.Errorf("an application cannot reach simulated servers: run it with --on docker")
 	case o.On == "" && !needsDocker && !docker.Configured():
 		o.On = Sim
 		o.Notes = append([]string{"No Docker engine is installed or configured, so the simulator stands in."}, o.Notes...)
@@ -69,6 +77,9 @@ func (options Options) Resolve() (Settings, error) {
 // Suits refuses a config that this program's zabd would, and notes what it ignores, so that a run
 // does not seem to test a setting that zabd lacks. Any other server is its own judge.
 func (o Settings) Suits(s *scenario.Scenario) (notes []string, err error) {
+	if err := o.checkPrograms(s); err != nil {
+		return nil, err
+	}
 	if o.Server != OwnServer {
 		return nil, nil
 	}
@@ -90,4 +101,7 @@ func (o Settings) Where() string {
 // Announce says what is about to be run.
 func (o Settings) Announce(verb string, drawn *scenario.Scenario) {
 	o.Status.Step("%s %s against %s: seed %d, %d nodes, %s", verb, drawn.Name, o.Where(), *drawn.Seed, drawn.Nodes, drawn.Duration)
+	for _, line := range Commands(drawn) {
+		o.Status.Step("With %s", line)
+	}
 }

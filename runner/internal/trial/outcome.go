@@ -30,8 +30,8 @@ type Outcome struct {
 	logs func(node int) []cluster.LogLine
 	// script is how far the faults got.
 	script nemesis.Outcome
-	// commandOutput is the end of what Options.Exec printed.
-	commandOutput []byte
+	// outputs holds the end of what the user's programs printed, by the name of its log.
+	outputs map[string][]byte
 }
 
 // Note adds a sentence to the result.
@@ -81,8 +81,8 @@ func (o *Outcome) Save(out string) (err error) {
 		}
 	}
 	err = cmp.Or(o.Result.Write(o.dir), o.saveLogs())
-	if len(o.commandOutput) > 0 {
-		err = cmp.Or(err, os.WriteFile(filepath.Join(o.dir, folder.Logs, folder.CommandLog), o.commandOutput, 0o644))
+	for name, text := range o.outputs {
+		err = cmp.Or(err, os.WriteFile(filepath.Join(o.dir, folder.Logs, name), text, 0o644))
 	}
 	return cmp.Or(err, report.WriteRun(o.dir, o.Result, o.digest, o.records, folder.ReadLogs(o.dir, o.Scenario.Nodes)))
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/app"
 	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/workloads"
 )
@@ -37,6 +38,7 @@ func (t *trial) record() error {
 		Format: history.Format, Simulated: t.simulated(), Nodes: t.Scenario.Nodes, Tick: t.Scenario.Tick(),
 		Claims: t.claims(), Departures: t.server.Departures, Workloads: workloads.Describe(t.workloads()),
 		Units: workloads.Units(t.workloads()), Timing: t.timing(),
+		Apps: app.Describe(t.Scenario.Apps), Exec: t.opts.Exec != "",
 	}
 	t.judge = newJudge(t.header)
 	if t.opts.Live {
@@ -44,7 +46,11 @@ func (t *trial) record() error {
 			return err
 		}
 	}
-	options := history.RecorderOptions{Now: t.sched.Now, Header: t.header}
+	options := history.RecorderOptions{Now: t.sched.Now, Header: t.header, Digests: t.runsPrograms() && !t.Scenario.RecordData}
+	if len(t.Scenario.Apps) > 0 {
+		t.apps = app.New(t.Scenario)
+		options.Observe = t.apps.Observe
+	}
 	if t.simulated() {
 		options.Observe = t.observe
 	} else if t.relay = startRelay(t.observe); t.opts.Live {

@@ -10,6 +10,7 @@ import (
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/runner/internal/app"
 	"github.com/zabotage/zabotage/scenario"
 	"github.com/zabotage/zabotage/sched"
 	"github.com/zabotage/zabotage/workloads"
@@ -31,6 +32,7 @@ type trial struct {
 	monitor   monitor
 	server    cluster.Server
 	nemesis   *nemesis.Nemesis
+	apps      *app.Fleet // nil if the scenario has none
 	rarePaths map[string]int
 }
 
@@ -113,7 +115,12 @@ func (t *trial) conduct(ctx context.Context, c cluster.Cluster) error {
 		return err
 	}
 	defer clients.Abort()
-	if err := t.disturb(ctx); err != nil {
+	defer t.stopApps(ctx)
+	working, err := t.startApps(ctx)
+	if working {
+		err = t.disturb(ctx)
+	}
+	if err != nil {
 		return err
 	}
 	t.faultsOver()
@@ -154,6 +161,9 @@ func (t *trial) startClients(ctx context.Context) (*workloads.Running, error) {
 // disturb plays the faults, and leaves them all healed.
 func (t *trial) disturb(ctx context.Context) (err error) {
 	defer t.watch(ctx)()
+	if t.apps != nil {
+		defer t.stopFaultsWhen(t.appsBroke)()
+	}
 	if t.opts.Exec != "" {
 		err = t.disturbCommand(ctx)
 	} else {
