@@ -152,14 +152,19 @@ func (w *witness) forgotten(conn int) time.Duration {
 
 // aliveBefore is a zxid before which a connection's session had not ended, or its
 // handshake would have been refused. A deposed leader may not know of an end, so
-// this goes no further than the states that the connection was shown.
+// this goes no further than the states that its server is known to have reached.
 func (w *witness) aliveBefore(conn int) zk.Zxid {
+	if w.Conns[conn].Expired {
+		return 0
+	}
+	reached := w.conns[conn].reached
 	for _, i := range slices.Backward(w.conns[conn].ops) {
 		if op := &w.Ops[i]; ordered(op) || namesState(op) && isRead(op.Request.Op) {
-			return min(w.firstGapAfter(w.Conns[conn].Dialled), op.Reply.Zxid+1)
+			reached = max(reached, op.Reply.Zxid)
+			break
 		}
 	}
-	return 0
+	return min(w.firstGapAfter(w.Conns[conn].Dialled), reached+1)
 }
 
 // pins finds the unanswered writes whose data a read has shown, and so whose zxid is known.

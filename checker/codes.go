@@ -74,7 +74,9 @@ func (a *accountant) judgeCode(x exchange, r *zk.Request, code zk.Code) (notJudg
 func (a *accountant) excuse(x exchange, r *zk.Request, code zk.Code) string {
 	writes := r.Op.IsWrite() || r.Op == zk.OpCheck
 	switch code {
-	case zk.ErrBadArguments, zk.ErrInvalidACL, zk.ErrMarshalling:
+	case zk.ErrInvalidACL:
+		return reasonIf((r.Op.IsCreate() || r.Op == zk.OpSetACL || r.Op == zk.OpMulti) && !a.plain(x, r), perhapsBadForm)
+	case zk.ErrBadArguments, zk.ErrMarshalling:
 		return reasonIf(!a.plain(x, r), perhapsBadForm)
 	case zk.ErrAuthFailed:
 		return reasonIf(r.Op == zk.OpAuth && !a.plain(x, r), bySettings)
@@ -82,13 +84,13 @@ func (a *accountant) excuse(x exchange, r *zk.Request, code zk.Code) string {
 		optional := func(r zk.Request) bool { return opcodes[r.Op].optional }
 		return reasonIf(optional(*r) || slices.ContainsFunc(r.Ops, optional) || !a.plain(x, r), notImplemented)
 	case zk.ErrSessionMoved:
-		return movedAway
+		return reasonIf(r.Op != zk.OpAuth, movedAway)
 	case zk.ErrThrottled, zk.ErrSessionClosedRequireAuth:
 		return bySettings
 	case zk.ErrQuotaExceeded:
 		return reasonIf(r.Op.IsCreate() || r.Op == zk.OpSetData, bySettings)
 	case zk.ErrNotReadOnly:
-		return reasonIf(writes || r.Op == zk.OpSync, bySettings)
+		return reasonIf((writes || r.Op == zk.OpSync) && a.foreign(x), bySettings)
 	case errEphemeralOnLocalSession:
 		return reasonIf(r.Mode.IsEphemeral() || r.Op == zk.OpMulti, bySettings)
 	}
@@ -104,6 +106,11 @@ func reasonIf(applies bool, reason string) string {
 
 func saysExpired(code zk.Code) bool { return code == zk.ErrSessionExpired || code == errUnknownSession }
 
+// foreign reports whether a client may be another than ours, which never asks for a read-only session or sends a null.
+func (a *accountant) foreign(x exchange) bool {
+	return x.conn.Client.Workload == history.Harness && !x.conn.Client.Final
+}
+
 // plain reports whether every server must find a request well formed.
 func (a *accountant) plain(x exchange, r *zk.Request) bool {
 	ordinary := wellFormed(r.Path) && topOf(r.Path) != systemName
@@ -113,7 +120,7 @@ func (a *accountant) plain(x exchange, r *zk.Request) bool {
 	case zk.OpAuth:
 		return r.Path == "digest" && len(r.Data) > 0 && r.Data[0] != ':' // as recorded, that is one without a user
 	case zk.OpSetWatches, zk.OpSetWatches2:
-		return false // the history does not show a list that is null
+		return !a.foreign(x) // the history does not show a list that is null
 	case zk.OpMulti, zk.OpMultiRead:
 		return !slices.ContainsFunc(r.Ops, func(step zk.Request) bool { return !belongsIn(r.Op, step.Op) || !a.plain(x, &step) })
 	case zk.OpGetEphemerals:

@@ -53,6 +53,7 @@ func (a *accountant) Observe(r history.Record) {
 		a.handshake(r.Conn)
 	case history.DisconnectRecord:
 		delete(a.identified, r.Conn.ID)
+		delete(a.moved, r.Conn.ID)
 	case history.SendRecord:
 		if request := &r.Op.Request; request.Op == zk.OpAuth && request.Path == "digest" {
 			if _, known := a.identified[r.Conn.ID]; !known {

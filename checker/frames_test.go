@@ -120,6 +120,50 @@ var frameTwists = []twist{
 		a.toldExpired()
 		a.resume(2).do(set("/a", "2"))
 	}},
+	{sessionMoved, "a connection is told so, and writes on", nil, func(a, _ *actor, broken bool) {
+		if a.refuse(set("/a", "1"), zk.ErrSessionMoved); !broken {
+			a = a.resume(1)
+		}
+		a.do(set("/a", "2"))
+	}},
+	{resumedAfterEnd, "the handshake alone", nil, func(a, _ *actor, broken bool) {
+		a.do(closing)
+		a.resume(either(broken, 1, 2)) // node 2 has shown nothing, and may follow a deposed leader
+	}},
+	{ephemeralVanished, "a server that has shown it gone resumes its session", nil, func(a, b *actor, broken bool) {
+		a.do(create("/a/e", "1", zk.Ephemeral))
+		a.now += 11 * testTick
+		a.expire()
+		b.do(exists("/a/e"))
+		a.resume(either(broken, 2, 1))
+	}},
+	{spuriousEvent, "catch-up tells of a write to a node that can only have been deleted", nil, func(a, b *actor, broken bool) {
+		a.do(create("/a/x", "1", zk.Persistent))
+		b.do(get("/a/x"))
+		a.run(a.send(remove("/a/x")))
+		b.reconnects(zk.WatchSet{Data: []string{"/a/x"}}, zk.Event{Type: either(broken, zk.NodeDataChanged, zk.NodeDeleted), Path: "/a/x"})
+	}},
+	{earlyEvent, "an older watch's event overtakes the reply that sets it again", nil, func(a, b *actor, broken bool) {
+		b.do(watching(get("/a")))
+		again := b.send(watching(get("/a")))
+		reply := b.run(again)
+		if !broken {
+			b.answer(again, reply)
+		}
+		a.do(set("/a", "1"))
+		if b.hears(zk.NodeDataChanged, "/a"); broken {
+			b.answer(again, reply)
+		}
+	}},
+	{spuriousEvent, "the version leaves no room for the unanswered write that could have fired it", nil, func(a, b *actor, broken bool) {
+		b.do(watching(get("/a")))
+		if lost := a.connect(1).send(set("/a", "1")); !broken {
+			a.run(lost)
+		}
+		a.connect(1)
+		b.hears(zk.NodeDataChanged, "/a")
+		a.do(set("/a", "2"))
+	}},
 	{twoLeaders, "in the role records", nil, func(a, _ *actor, broken bool) {
 		a.Roles = []history.RoleChange{{Node: 1, Role: "leader", Epoch: 1}, {Node: 2, Role: "leader", Epoch: either[zk.Epoch](broken, 1, 2)}}
 	}},

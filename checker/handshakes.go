@@ -13,6 +13,9 @@ import (
 type sessionFacts struct {
 	granted map[zk.SessionID]bool
 	notices map[zk.SessionID]notice
+	closes  map[zk.SessionID]notice
+	// moved holds the request by which each open connection was told that its session had left it.
+	moved map[int]int
 	// epochs is the newest that each node has answered from, and leaders who has led each.
 	epochs  map[int]epochSince
 	leaders map[zk.Epoch]int
@@ -22,7 +25,8 @@ type sessionFacts struct {
 
 func newSessionFacts() sessionFacts {
 	return sessionFacts{
-		granted: map[zk.SessionID]bool{}, notices: map[zk.SessionID]notice{}, epochs: map[int]epochSince{}, leaders: map[zk.Epoch]int{},
+		granted: map[zk.SessionID]bool{}, notices: map[zk.SessionID]notice{}, closes: map[zk.SessionID]notice{},
+		moved: map[int]int{}, epochs: map[int]epochSince{}, leaders: map[zk.Epoch]int{},
 	}
 }
 
@@ -31,7 +35,7 @@ type epochSince struct {
 	since time.Duration
 }
 
-// notice is a server's word that a session has expired.
+// notice is a server's word that a session has expired, or is closed.
 type notice struct {
 	conn *history.Conn
 	op   int // noOp if it came in the handshake
@@ -54,15 +58,27 @@ func (a *accountant) handshake(c *history.Conn) {
 		accuse("Node %d gave a new session the id %v, which another already had.")
 	case c.Resumed && !a.granted[c.Session] && !a.header.Claimed(history.SharedTree):
 		accuse("Node %d answered a resume with session %v, which nobody had opened.")
+	default:
+		// A deposed leader may not know of the close. One of that epoch or a later one does.
+		if n, closed := a.closes[c.Session]; closed && n.at < c.Dialled && n.epoch > 0 && n.epoch <= a.epochBefore(c.Node, c.Dialled) && !a.dataDestroyed {
+			a.found.addNow(Violation{Rule: resumedAfterEnd, At: c.Opened, Nodes: []int{c.Node}, Ops: []int{n.op},
+				Message: fmt.Sprintf("Node %d resumed session %v after it had been closed.", c.Node, c.Session)})
+		}
 	}
 	a.granted[c.Session] = a.granted[c.Session] || !c.Expired
 }
 
-// noteExpiry keeps a notice whose request was sent at some time, if it can tell which leader was behind it.
-func (a *accountant) noteExpiry(n notice, asked time.Duration) {
-	if known := a.epochs[n.conn.Node]; known.since < asked {
-		n.epoch = max(n.epoch, known.epoch)
+// epochBefore is an epoch that a node is known to have reached before some time, or zero.
+func (f *sessionFacts) epochBefore(node int, at time.Duration) zk.Epoch {
+	if known := f.epochs[node]; known.since < at {
+		return known.epoch
 	}
+	return 0
+}
+
+// noteExpiry keeps a notice whose request was sent at some time.
+func (a *accountant) noteExpiry(n notice, asked time.Duration) {
+	n.epoch = max(n.epoch, a.epochBefore(n.conn.Node, asked))
 	if earlier, told := a.notices[n.conn.Session]; !told || earlier.epoch < n.epoch {
 		a.notices[n.conn.Session] = n
 	}
@@ -82,7 +98,16 @@ func (a *accountant) followSession(x exchange) {
 		a.accuse(falseExpiry, x, "on a connection whose handshake had said that session %v had expired", x.conn.Session)
 	case saysExpired(x.Reply.Err) || slices.ContainsFunc(x.Reply.Results, func(step zk.Reply) bool { return saysExpired(step.Err) }):
 		a.noteExpiry(notice{conn: x.conn, op: x.ID, at: x.Return, epoch: epoch}, x.Call)
-	case x.Outcome == history.OK && x.Request.Op.IsWrite() && x.Request.Op != zk.OpCloseSession:
+	case x.Reply.Err == zk.ErrSessionMoved:
+		a.moved[x.conn.ID] = x.ID
+	case x.Outcome == history.OK && x.Request.Op == zk.OpCloseSession:
+		a.closes[x.conn.Session] = notice{op: x.ID, at: x.Return, epoch: epoch}
+	case x.Outcome == history.OK && x.Request.Op.IsWrite():
+		if told, moved := a.moved[x.conn.ID]; moved && told < x.ID {
+			delete(a.moved, x.conn.ID)
+			a.found.addNow(Violation{Rule: sessionMoved, At: x.Return, Nodes: []int{x.conn.Node}, Ops: []int{told, x.ID}, Message: fmt.Sprintf(
+				"Node %d said that session %v had moved away, and then accepted a write from the same connection.", x.conn.Node, x.conn.Session)})
+		}
 		n, told := a.notices[x.conn.Session]
 		// Where zxids have no epochs, any fault may have changed the leader unseen.
 		sameLeader := n.epoch == epoch && !a.dataDestroyed && (epoch > 0 || !a.faulted)

@@ -3,6 +3,7 @@ package checker
 import (
 	"cmp"
 	"slices"
+	"sort"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
@@ -27,6 +28,8 @@ type index struct {
 type connection struct {
 	ops, events []int32
 	auths       []*history.Op
+	// reached is the highest zxid that its server had answered from, to anyone, before the handshake was sent.
+	reached zk.Zxid
 }
 
 func newIndex(h *history.History) *index {
@@ -54,6 +57,19 @@ func newIndex(h *history.History) *index {
 		c.events = append(c.events, int32(i))
 	}
 	slices.SortStableFunc(arrivals, func(a, b arrival) int { return cmp.Compare(a.at, b.at) })
+	byNode := map[int][]arrival{} // each later than the last, and from a higher zxid
+	for _, a := range arrivals {
+		node := x.server(&h.Ops[a.op])
+		if rising := byNode[node]; len(rising) == 0 || a.zxid > rising[len(rising)-1].zxid {
+			byNode[node] = append(rising, a)
+		}
+	}
+	for i, c := range h.Conns {
+		rising := byNode[c.Node]
+		if before := sort.Search(len(rising), func(i int) bool { return rising[i].at >= c.Dialled }); before > 0 {
+			x.conns[i].reached = rising[before-1].zxid
+		}
+	}
 	best := arrival{op: noOp}
 	for i := range h.Ops {
 		for ; len(arrivals) > 0 && arrivals[0].at < h.Ops[i].Call; arrivals = arrivals[1:] {

@@ -95,15 +95,15 @@ func (w *witness) replayMulti(op *history.Op) *mismatch {
 	if op.Reply.Err != zk.OK {
 		return w.replayRefusedMulti(op)
 	}
+	if op.Outcome == history.Failed && flawOf(r, &op.Reply) != "" {
+		return nil // the accountant reports it
+	}
 	if len(results) != len(r.Ops) {
 		return w.differs(r, &op.Reply, w.root, 0)
 	}
 	mark := len(w.trail)
 	for i := range r.Ops {
 		part, result := &r.Ops[i], &results[i]
-		if (result.Op == zk.OpError) != (op.Outcome == history.Failed) {
-			return w.differs(r, &op.Reply, w.target(part), 0)
-		}
 		if !dependsOnTree(result.Err) {
 			break // it is for the accountant to say whether such a code can apply
 		}

@@ -391,7 +391,20 @@ func (t *watcher) possible(n *node, e *history.Event, g *gap) (found bool) {
 		return false
 	}
 	next := t.nextStat(n, g)
-	return next == nil || !rulesOut(next, e.Type, g)
+	return next == nil || !rulesOut(next, e.Type, g) && (next.Czxid == g.zxid || t.leavesRoom(n, e.Type, g))
+}
+
+// leavesRoom reports whether the versions that a node shows on either side of a gap differ by more than answered writes account for.
+func (w *witness) leavesRoom(n *node, event zk.EventType, g *gap) bool {
+	next, since := n.sightingAfter(g.step), zk.Zxid(0)
+	if next > 0 {
+		since = w.steps[n.sightings[next-1].step].zxid
+	}
+	between := n.changes[w.changesThrough(n, since):w.changesThrough(n, w.steps[n.sightings[next].step].zxid)]
+	return slices.ContainsFunc(between, func(at int32) bool {
+		c := &w.trail[at]
+		return c.event == event && (w.steps[c.step].kind == gapStep || w.closesInDoubt(&w.steps[c.step]))
+	})
 }
 
 // inDoubt reports whether a candidate could have changed a node after one zxid and by another.

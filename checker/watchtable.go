@@ -125,11 +125,33 @@ func (t *watcher) arm(n *node, kind zk.WatchKind, w watch) {
 	}
 	// Events that ran ahead have taken the watcher past the state that this watch was set in.
 	if passed := t.next - 1; passed >= 0 && t.firings[passed].zxid > w.setBy.Reply.Zxid {
+		t.checkOvertaken(n, kind, w.setBy)
 		entry.mixed = true
 	}
 	if oneShot(kind) || entry.modes[kind].setBy == nil {
 		entry.modes[kind] = w
 	}
+}
+
+// checkOvertaken reports a read that sets a watch for a change whose event has come and gone. Its client would wait for ever.
+func (t *watcher) checkOvertaken(n *node, kind zk.WatchKind, read *history.Op) {
+	if !read.Request.Watch || n.guarded || t.unjudged(n) {
+		return
+	}
+	for i := t.next - 1; i >= 0 && t.firings[i].zxid > read.Reply.Zxid; i-- {
+		f := &t.firings[i]
+		if f.node == n && f.certain && firesOn(kind, f.event) && t.heardAhead(f, read) {
+			t.fail(t.violation(earlyEvent, n.path, fmt.Sprintf(
+				"Node %d sent %v for %s (zxid %v), and only then the reply from zxid %v that set a watch for it.",
+				t.server(read), f.event, n.path, f.zxid, read.Reply.Zxid), int(t.trail[f.at].op), read.ID))
+		}
+	}
+}
+
+// heardAhead reports whether a change that the watcher has passed was announced before a reply.
+func (t *watcher) heardAhead(f *firing, reply *history.Op) bool {
+	return !slices.ContainsFunc(t.owed, func(d debt) bool { return d.firing == f }) &&
+		slices.ContainsFunc(t.conns[t.conn].events, func(id int32) bool { return t.Events[id].Seq < reply.Seq && t.settles(&t.Events[id], f) })
 }
 
 // register applies what a reply did to the connection's watches.
@@ -223,7 +245,8 @@ func (t *watcher) catchUp(op *history.Op, n *node, kind zk.WatchKind, existed bo
 	unsure := t.inDoubt(n, t.lastSighting(n, now), now)
 	fits := func(id int32) bool {
 		e := &t.Events[id]
-		plausible := firesOn(kind, e.Type) && (e.Type == zk.NodeCreated) != existed
+		plausible := firesOn(kind, e.Type) && (e.Type == zk.NodeCreated) != existed &&
+			(e.Type == zk.NodeCreated || e.Type == zk.NodeDeleted || t.mayHaveChanged(n, e.Type, since, now))
 		return e.Path == n.path && e.Zxid <= 0 && (e.Type == owed || unsure && plausible)
 	}
 	if i := slices.IndexFunc(t.events[:t.arrived], fits); i >= 0 {
@@ -247,6 +270,16 @@ func (t *watcher) catchUp(op *history.Op, n *node, kind zk.WatchKind, existed bo
 	if owed == 0 || unsure {
 		t.arm(n, kind, watch{setBy: op, since: since, existed: existed, doubtful: served || n.guarded && unsure})
 	}
+}
+
+// mayHaveChanged reports whether a node could have had one kind of change, or been made anew, between two zxids.
+func (w *witness) mayHaveChanged(n *node, change zk.EventType, after, through zk.Zxid) (found bool) {
+	counts := func(event zk.EventType) bool { return event == change || event == zk.NodeCreated }
+	n.eachWriter(func(wr *writer) { found = found || counts(wr.event) && wr.from <= through && wr.to > after+1 })
+	for i := w.changesThrough(n, after); i < w.changesThrough(n, through) && !found; i++ {
+		found = counts(w.trail[n.changes[i]].event)
+	}
+	return found
 }
 
 // catchUpEvent is what a restored watch fires at once, or zero.
