@@ -96,11 +96,16 @@ func (w *roleWatcher) ask() (cluster.Status, string) {
 	case paused:
 		status.Role = cluster.Unreachable
 	case running:
-		asked := time.Now()
+		stored, asked := w.storedEpoch(), time.Now()
 		if status, version = AskServer(); status.Role != cluster.Unreachable {
 			w.slowest.Store(max(w.slowest.Load(), int64(time.Since(asked))))
 		}
-		status.Epoch = max(status.Epoch, w.storedEpoch(status))
+		if status.Serving() {
+			if w.storedEpoch() != stored {
+				return w.ask() // the role may be of one epoch, and the file of the next
+			}
+			status.Epoch = max(status.Epoch, stored)
+		}
 	}
 
 	w.mu.Lock()
@@ -117,8 +122,8 @@ func (w *roleWatcher) ask() (cluster.Status, string) {
 }
 
 // storedEpoch helps with a follower whose last zxid is still of an earlier epoch.
-func (w *roleWatcher) storedEpoch(status cluster.Status) zk.Epoch {
-	if w.epochFile == "" || !status.Serving() {
+func (w *roleWatcher) storedEpoch() zk.Epoch {
+	if w.epochFile == "" {
 		return 0
 	}
 	text, _ := os.ReadFile(w.epochFile)
