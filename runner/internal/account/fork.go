@@ -1,0 +1,219 @@
+package account
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"math"
+	"slices"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// stops are the kinds of fault after which a server starts from its disk.
+var stops = []string{"crash", "power-loss", "wipe", "corrupt", "restart", "disk-full", "disk-error"}
+
+// fork tells of a leader that took office without writes that had been acknowledged.
+func (c *inquiry) fork() *result.Account {
+	var r *reign
+	if len(c.loss) > 0 && isAcknowledged(c.loss[0]) {
+		_, r = c.firstToLack(c.loss[0])
+	} else if i := slices.IndexFunc(c.reigns, func(r *reign) bool { return r.lacks.count > 0 && r.elected <= c.violation.At }); i >= 0 {
+		r = c.reigns[i]
+	}
+	if r == nil || r.lacks.count == 0 {
+		return nil
+	}
+	f := &fork{inquiry: c, reign: r, deciding: map[milestone]bool{}}
+	told := f.tell()
+	told.Steps = f.steps()
+	return told
+}
+
+type fork struct {
+	*inquiry
+	*reign
+	story
+	deciding map[milestone]bool
+}
+
+const forever = time.Duration(math.MaxInt64)
+
+func (f *fork) tell() *result.Account {
+	w := &f.lacks
+	keepers := f.keepers()
+	subject, them := fmt.Sprintf("Write %v was", w.last), "it"
+	if w.count > 1 {
+		subject, them = fmt.Sprintf("%s, %v to %v, were", english.Plural(w.count, "write", ""), w.first, w.last), "them"
+	}
+	where := ""
+	if holders := slices.Sorted(maps.Keys(keepers)); len(holders) > 0 {
+		where = fmt.Sprintf(", and %s had %s", nodeList(holders), them)
+	}
+	f.say("%s acknowledged by %s while node %d led%s.", subject, clock(w.until), w.orderedBy.node, where)
+
+	struck, nodes, when := f.tellRestarts(them)
+	if struck == f.run.Nodes {
+		f.say("No node was left with %v.", w.last)
+		f.say("At %s node %d began to lead, with a log that ended at %v.", clock(f.at), f.node, f.last)
+		return f.account(when, nodes...)
+	}
+	f.tellElection(keepers)
+	return f.account(f.elected, f.node)
+}
+
+// keepers are the nodes that were seen to hold all the writes, each with its last such sighting before it joined the other history.
+func (f *fork) keepers() map[int]milestone {
+	keepers := map[int]milestone{}
+	for node := 1; node <= f.run.Nodes; node++ {
+		for _, m := range f.milestones.of(node, f.lacks.from, forever) {
+			if m.at >= f.elected && (node == f.node || m.step == follows || m.step == leads) {
+				break
+			}
+			if f.lacks.held(m) == holdsAll {
+				keepers[node] = m
+			}
+			if m.at >= f.elected && m.step.catchesUp() {
+				break
+			}
+		}
+	}
+	return keepers
+}
+
+// tellRestarts names the faults after which a node started without the writes, and returns how many nodes did so, and the last such fault.
+// A node that was down before the first of them is no news, unless it is the leader.
+func (f *fork) tellRestarts(them string) (struck int, lastNodes []int, lastAt time.Duration) {
+	byFault := map[*result.Fault]milestones{}
+	for node := 1; node <= f.run.Nodes; node++ {
+		start := f.milestones.of(node, f.lacks.until, f.at).latest(started)
+		if later := f.milestones.of(node, f.at, forever); start == nil && len(later) > 0 && later[0].step == started {
+			start = &later[0] // it was down at the election
+		}
+		if start == nil || !f.lacks.missingAt(*start) {
+			continue
+		}
+		fault := f.lastFault(node, 0, min(start.at, f.at), stops...)
+		if fault == nil {
+			continue
+		}
+		if struck++; fault.Start >= f.lacks.from.Seconds() || node == f.node {
+			byFault[fault], f.deciding[*start] = append(byFault[fault], *start), true
+		}
+	}
+	for _, fault := range slices.SortedFunc(maps.Keys(byFault), func(a, b *result.Fault) int {
+		return cmp.Or(cmp.Compare(a.Start, b.Start), byFault[a][0].node-byFault[b][0].node)
+	}) {
+		lastNodes, lastAt = nil, time.Duration(fault.Start*float64(time.Second))
+		without := "without " + them
+		for _, m := range byFault[fault] {
+			if lastNodes = append(lastNodes, m.node); f.lacks.held(m) == holdsSome {
+				without = "without the last of them"
+			}
+			if len(byFault[fault]) == 1 && m.epoch > f.lacks.last.Epoch() {
+				without = fmt.Sprintf("with epoch %d stored, but %s", m.epoch, without)
+			}
+		}
+		f.say("At %s the fault %s hit %s, which came back %s.", clock(lastAt), describeFault(fault), nodeList(lastNodes), without)
+	}
+	return struck, lastNodes, lastAt
+}
+
+func describeFault(f *result.Fault) string {
+	if f.Detail == "" {
+		return f.Kind
+	}
+	return f.Kind + " (" + f.Detail + ")"
+}
+
+func (f *fork) tellElection(keepers map[int]milestone) {
+	own := f.milestones.of(f.node, 0, f.at)
+	f.deciding[*cmp.Or(own.latest(elected), &f.milestone)] = true
+	// Epochs outrank logs in a vote, so say so if it had a newer one than a node that had the writes and took part.
+	how := ""
+	var joined []milestone
+	for _, node := range slices.Sorted(maps.Keys(keepers)) {
+		after := f.milestones.of(node, 0, forever)
+		i := slices.IndexFunc(after, func(m milestone) bool { return m.at >= f.elected && m.step.catchesUp() })
+		if node == f.node || i < 0 || f.lacks.held(after[i]) != holdsAll {
+			continue
+		}
+		joined = append(joined, after[i])
+		if mine, theirs := storedEpoch(own[:len(own)-1]), storedEpoch(after[:i]); after[i].at <= f.at && theirs != 0 && mine > theirs {
+			how = fmt.Sprintf(" on its newer epoch (%d, against node %d's %d)", mine, node, theirs)
+		}
+	}
+	f.say("At %s node %d won the election%s, with a log that ended at %v, and went on to lead epoch %d.", clock(f.elected), f.node, how, f.last, f.epoch)
+	if old := f.lacks.orderedBy; f.lacks.until > f.at && old.node != f.node {
+		f.say("Node %d went on acknowledging writes in epoch %d meanwhile%s.", old.node, old.epoch, f.during(old.node, f.lacks.until))
+	}
+	slices.SortFunc(joined, func(a, b milestone) int { return cmp.Compare(a.at, b.at) })
+	for _, m := range joined {
+		if m.step != byDiff {
+			f.deciding[m] = true
+			f.say("At %s node %d %s.", clock(m.at), m.node, m.step)
+		}
+	}
+}
+
+// storedEpoch is the epoch that a node voted with after these milestones, or zero if they do not show it.
+func storedEpoch(all milestones) zk.Epoch {
+	for _, m := range slices.Backward(all) {
+		if m.epoch != 0 || m.step.catchesUp() {
+			return m.epoch
+		}
+	}
+	return 0
+}
+
+// maxSteps keeps the picture to a screen.
+const maxSteps = 30
+
+// steps are the deciding milestones, and as many as fit of the others that came between the writes and the last of those.
+func (f *fork) steps() (steps []result.Step) {
+	end := f.at
+	for m := range f.deciding {
+		end = max(end, m.at)
+	}
+	shown := slices.DeleteFunc(slices.Clone(f.milestones), func(m milestone) bool {
+		return !f.deciding[m] && (m.at < min(f.lacks.from, f.elected) || m.at > end || m.step == follows || m.step == elected)
+	})
+	for i, m := range shown {
+		if f.deciding[m] || len(shown)-i <= maxSteps {
+			step := result.Step{At: seconds(m.at), Node: m.node, Text: m.String(), Deciding: f.deciding[m]}
+			if !m.step.catchesUp() && (m.at <= f.at || m.last.Epoch() != f.epoch) {
+				step.Holds = f.lacks.held(m)
+			}
+			steps = append(steps, step)
+		}
+	}
+	return steps
+}
+
+// loneLoss says what is known of a lost write that every leader's log had room for.
+func (c *inquiry) loneLoss() *result.Account {
+	if len(c.loss) < 2 || !isAcknowledged(c.loss[0]) {
+		return nil
+	}
+	write, finder := c.loss[0], c.loss[len(c.loss)-1]
+	orderer, _ := c.successors(write)
+	if orderer == nil {
+		return nil
+	}
+	var s story
+	node := c.conns[finder.Conn].Node
+	s.say("Write %v was acknowledged at %s while node %d led, and at %s node %d answered as if it had never been made.",
+		write.Reply.Zxid, clock(write.Return), orderer.node, clock(finder.Return), node)
+	s.say("No leader took office with a log that ended before it, so the logs do not show where it was lost.")
+	told := s.account(finder.Return, node)
+	for _, m := range c.milestones.of(node, write.Call, finder.Return) {
+		if m.step == started || m.step.catchesUp() || m.step == leads {
+			told.Steps = append(told.Steps[max(len(told.Steps)-maxSteps+1, 0):], result.Step{At: seconds(m.at), Node: node, Text: m.String()})
+		}
+	}
+	return told
+}

@@ -1,0 +1,175 @@
+package account
+
+import (
+	"cmp"
+	"fmt"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/report"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// step is what a server did, in the words that the report shows.
+type step string
+
+const (
+	started step = "started"
+	looking step = "looked for a leader"
+	elected step = "won the election"
+	leads   step = "began to lead"
+	follows step = "began to follow"
+	byDiff  step = "caught up by DIFF"
+	byTrunc step = "cut its log back"
+	bySnap  step = "took a snapshot from the leader"
+)
+
+func (s step) catchesUp() bool { return s == byDiff || s == byTrunc || s == bySnap }
+
+// milestone is a log line that shows what a node held, or how that changed.
+type milestone struct {
+	at   time.Duration
+	node int
+	step step
+	// last is where its log ended before the step, if that is known. epoch is the one that it had stored or now leads, or zero.
+	last      zk.Zxid
+	knowsLast bool
+	epoch     zk.Epoch
+}
+
+// dialect reads one step from the log of zabd or of Apache. Its groups are called last, epoch, zxid (for its epoch) and sid.
+type dialect struct {
+	step step
+	// phrase is quicker to look for than the pattern.
+	phrase  string
+	pattern *regexp.Regexp
+}
+
+func said(s step, phrase, rest string) dialect {
+	return dialect{s, phrase, regexp.MustCompile(regexp.QuoteMeta(phrase) + rest)}
+}
+
+const zabdLast = `(?:.* last=(?P<last>0x\w+))?`
+
+var dialects = []dialect{
+	said(started, "recovered from disk", zabdLast+`.* currentEpoch=(?P<epoch>\d+)`),
+	said(looking, "election started", zabdLast),
+	said(elected, "elected leader", zabdLast),
+	said(leads, "serving clients", `.* role=(?:leader|standalone) .* epoch=(?P<epoch>\d+) zxid=(?P<last>0x\w+)`),
+	said(follows, "serving clients", `.* epoch=(?P<epoch>\d+)`),
+	said(byDiff, "catching up by DIFF", zabdLast),
+	said(byTrunc, "catching up by TRUNC", zabdLast),
+	said(bySnap, "catching up by SNAP", zabdLast),
+
+	said(started, "[main", `.* Snapshot loaded in .* highest zxid is (?P<last>0x\w+)`),
+	said(looking, "New election. My id", `.* proposed zxid=(?P<last>0x\w+)`),
+	said(looking, "Notification: my state:LOOKING", `; n.sid:(?P<sid>\d+), n.state:LOOKING, n.leader:(?P<sid>\d+),.* n.peerEpoch:(?P<epoch>0x\w+), n.zxid:(?P<last>0x\w+)`),
+	said(elected, "LEADING - LEADER ELECTION TOOK", ``),
+	said(leads, "Have quorum of supporters", `.* last processed zxid: (?P<zxid>0x\w+)`),
+	said(byDiff, "Getting a diff from the leader", ``),
+	said(byTrunc, "Truncating log to get in sync with the leader", ``),
+	said(bySnap, "Getting a snapshot from leader", ``),
+}
+
+func parseMilestone(node int, line cluster.LogLine) (m milestone, found bool) {
+	for _, d := range dialects {
+		if !strings.Contains(line.Text, d.phrase) {
+			continue
+		}
+		groups := d.pattern.FindStringSubmatch(line.Text)
+		if groups == nil {
+			continue
+		}
+		m = milestone{at: line.At, node: node, step: d.step}
+		for i, name := range d.pattern.SubexpNames() {
+			switch number, err := strconv.ParseUint(groups[i], 0, 64); {
+			case err != nil:
+			case name == "last":
+				m.last, m.knowsLast = zk.Zxid(number), true
+			case name == "epoch":
+				m.epoch = zk.Epoch(number)
+			case name == "zxid":
+				m.epoch = zk.Zxid(number).Epoch()
+			case name == "sid" && number != uint64(node):
+				return m, false // only its vote for itself is about this node
+			}
+		}
+		return m, true
+	}
+	return m, false
+}
+
+// milestones are in order of time.
+type milestones []milestone
+
+func readMilestones(logs report.Logs, nodes int) (all milestones) {
+	for node, line := range logs {
+		m, found := parseMilestone(node, line)
+		if !found {
+			continue
+		}
+		if last := len(all) - 1; last >= 0 && all[last].node == node && all[last].absorbs(&m) {
+			continue
+		}
+		all = append(all, m)
+	}
+	slices.SortStableFunc(all, func(a, b milestone) int { return cmp.Compare(a.at, b.at) })
+	if nodes == 1 && !slices.ContainsFunc(all, func(m milestone) bool { return m.step == leads }) {
+		for _, m := range all { // a standalone Apache holds no elections
+			m.step, m.epoch = leads, m.last.Epoch()
+			all = append(all, m)
+		}
+		slices.SortStableFunc(all, func(a, b milestone) int { return cmp.Compare(a.at, b.at) })
+	}
+	return all
+}
+
+// absorbs passes on to a node's next milestone what cannot have changed, and reports whether that one adds nothing more.
+func (m *milestone) absorbs(next *milestone) bool {
+	if m.step.catchesUp() || m.step == leads || m.step == follows || next.step == started || next.step == follows {
+		return false
+	}
+	if !next.knowsLast {
+		next.last, next.knowsLast = m.last, m.knowsLast
+	}
+	if next.step != looking || m.step == elected || next.last != m.last {
+		return false
+	}
+	m.epoch = cmp.Or(next.epoch, m.epoch)
+	return true
+}
+
+// of is a node's milestones in a span of time.
+func (all milestones) of(node int, from, until time.Duration) (some milestones) {
+	for _, m := range all {
+		if m.node == node && from <= m.at && m.at <= until {
+			some = append(some, m)
+		}
+	}
+	return some
+}
+
+// latest is nil if there is none of that step.
+func (all milestones) latest(s step) *milestone {
+	for i, m := range slices.Backward(all) {
+		if m.step == s {
+			return &all[i]
+		}
+	}
+	return nil
+}
+
+func (m milestone) String() string {
+	text := string(m.step)
+	if m.knowsLast {
+		text += map[bool]string{true: ", from ", false: ", with its log up to "}[m.step.catchesUp()] + m.last.String()
+	}
+	if m.epoch != 0 {
+		text += fmt.Sprintf(", in epoch %d", m.epoch)
+	}
+	return text
+}

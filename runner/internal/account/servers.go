@@ -1,0 +1,120 @@
+package account
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dustin/go-humanize/english"
+
+	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/result"
+)
+
+var (
+	crash     = regexp.MustCompile(`^(panic|fatal error): `)
+	exception = regexp.MustCompile(`^(Caused by: |Exception in thread .* )?([a-z]\w*\.)+\w*(Exception|Error)\b`)
+	complaint = regexp.MustCompile(`\b(ERROR|FATAL)\b|^zabd: `)
+	warning   = regexp.MustCompile(`\bWARN\b`)
+)
+
+const maxQuote = 300
+
+// death quotes the panic, or else the last exception or error, from a server's last words.
+func (c *inquiry) death() *result.Account {
+	v := c.violation
+	lines := strings.Split(v.Message, "\n")[1:]
+	i := slices.IndexFunc(lines, crash.MatchString)
+	for _, pattern := range []*regexp.Regexp{exception, complaint} {
+		for j := len(lines) - 1; j >= 0 && i < 0; j-- {
+			if pattern.MatchString(lines[j]) {
+				i = j
+			}
+		}
+	}
+	if len(lines) == 0 || len(v.Nodes) == 0 {
+		return nil
+	}
+	var s story
+	node, words := v.Nodes[0], strings.TrimSpace(lines[max(i, 0)])
+	s.say("At %s the server on node %d stopped by itself: %.*s.", clock(v.At), node, maxQuote, strings.TrimSuffix(words, "."))
+	if f := c.lastFault(node, 0, v.At); f != nil {
+		s.say("The last fault on that node was %s, at %.2f s.", describeFault(f), f.Start)
+	}
+	told := s.account(v.At, node)
+	for from, line := range c.logs {
+		if from == node && line.At <= v.At+time.Second && words != "" && strings.Contains(line.Text, words) {
+			told.Steps = []result.Step{{At: seconds(line.At), Node: node, Text: fmt.Sprintf("%.*s", maxQuote, line.Text), Deciding: true}}
+		}
+	}
+	return told
+}
+
+// stranding names the nodes that were not serving, and what their logs kept saying once every fault had ended.
+func (c *inquiry) stranding() *result.Account {
+	var healed time.Duration
+	for _, f := range c.run.Faults {
+		healed = max(healed, time.Duration(f.End*float64(time.Second)))
+	}
+	last := map[int]history.RoleChange{}
+	for _, change := range c.roles {
+		if change.At <= c.violation.At {
+			last[change.Node] = change
+		}
+	}
+	var out []int
+	for _, node := range slices.Sorted(maps.Keys(last)) {
+		if !(cluster.Status{Role: cluster.Role(last[node].Role)}).Serving() {
+			out = append(out, node)
+		}
+	}
+	if len(out) == 0 {
+		return nil
+	}
+	var s story
+	s.say("The last fault ended at %s, and at %s %s still did not serve.", clock(healed), clock(c.violation.At), nodeList(out))
+	step, times := c.refrain(out, healed)
+	if times < 2 {
+		s.say("The logs do not repeat any complaint that would explain it.")
+		return s.account(healed, out...)
+	}
+	s.say("From %.2f s on, node %d logged %s: %s.", step.At, step.Node, english.Plural(times, "time", ""), strings.TrimSuffix(step.Text, "."))
+	told := s.account(time.Duration(step.At*float64(time.Second)), out...)
+	told.Steps = []result.Step{step}
+	return told
+}
+
+// refrain is the complaint that some nodes repeated most after a moment. An error outranks an exception, which outranks a warning.
+func (c *inquiry) refrain(nodes []int, since time.Duration) (first result.Step, times int) {
+	const maxKinds = 10_000
+	type heard struct {
+		result.Step
+		rank, times int
+	}
+	kinds, best := map[string]*heard{}, &heard{}
+	for node, line := range c.logs {
+		if line.At < since || !slices.Contains(nodes, node) {
+			continue
+		}
+		rank := 1 + slices.IndexFunc([]*regexp.Regexp{warning, exception, complaint}, func(p *regexp.Regexp) bool { return p.MatchString(line.Text) })
+		text := fmt.Sprintf("%.*s", maxQuote, logPreamble.ReplaceAllString(line.Text, ""))
+		key := fmt.Sprint(node, text)
+		if kinds[key] == nil && rank > 0 && len(kinds) < maxKinds {
+			kinds[key] = &heard{Step: result.Step{At: seconds(line.At), Node: node, Text: text, Deciding: true}, rank: rank}
+		}
+		if h := kinds[key]; h != nil {
+			if h.times++; h.times > 1 && cmp.Or(h.rank-best.rank, h.times-best.times) > 0 {
+				best = h
+			}
+		}
+	}
+	return best.Step, best.times
+}
+
+// logPreamble is the time, the thread and the level, which differ between two lines that say the same.
+var logPreamble = regexp.MustCompile(`^.*?\b(WARN|ERROR|FATAL)\b *`)
