@@ -13,6 +13,7 @@ import (
 type Call struct {
 	client  *Client
 	request zk.Request // as the caller gave it, without the chroot
+	chroot  chroot
 	watcher *Watcher
 
 	// These are guarded by client.mu until done is set.
@@ -32,7 +33,10 @@ type Call struct {
 //
 // A watcher may be given for exists, getData and getChildren, and must be for addWatch.
 func (c *Client) Send(r zk.Request, w *Watcher) *Call {
-	call := &Call{client: c, request: r, watcher: w}
+	return c.start(&Call{client: c, request: r, chroot: c.chroot, watcher: w})
+}
+
+func (c *Client) start(call *Call) *Call {
 	err := call.prepare()
 	c.mu.Lock()
 	defer c.mu.Unlock()
@@ -117,7 +121,7 @@ func (call *Call) prepare() error {
 		if !watching || (r.Kind != zk.WatchPersistent && r.Kind != zk.WatchRecursive) {
 			return fmt.Errorf("%w: it needs a watcher, and the kind WatchPersistent or WatchRecursive", zk.ErrBadArguments)
 		}
-	case zk.OpSetWatches, zk.OpSetWatches2, zk.OpSASL, zk.OpReconfig, zk.OpCheck:
+	case zk.OpSetWatches, zk.OpSetWatches2, zk.OpSASL, zk.OpCheck:
 		// A check outside a multi leaves ZooKeeper 3.8.0 with a log that it cannot restart from.
 		return fmt.Errorf("%w: the client does not send this as a request of its own", zk.ErrBadArguments)
 	default:

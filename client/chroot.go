@@ -12,7 +12,7 @@ type chroot string
 
 func hasPath(op zk.Op) bool {
 	switch op {
-	case zk.OpPing, zk.OpAuth, zk.OpCloseSession, zk.OpWhoAmI, zk.OpMulti, zk.OpMultiRead, zk.OpSetWatches, zk.OpSetWatches2:
+	case zk.OpPing, zk.OpAuth, zk.OpCloseSession, zk.OpWhoAmI, zk.OpReconfig, zk.OpMulti, zk.OpMultiRead, zk.OpSetWatches, zk.OpSetWatches2:
 		return false
 	default:
 		return true

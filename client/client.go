@@ -13,6 +13,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"math/rand/v2"
 	"slices"
 	"strconv"
 	"sync"
@@ -36,13 +37,14 @@ type Session struct {
 type Client struct {
 	opts   Options
 	chroot chroot
-	// stopDialling ends the task that keeps the client connected.
+	// stopDialling ends the tasks that keep the client connected.
 	stopDialling context.CancelFunc
 	// progress wakes Connect.
 	progress sched.Signal
 	mailbox  mailbox
 
 	mu      sync.Mutex
+	servers serverList
 	session Session
 	state   zk.State
 	// ended is why no more requests are taken. Once it is set, link stays nil.
@@ -77,7 +79,11 @@ func Connect(ctx context.Context, opts Options) (*Client, error) {
 	}
 	life, cancel := s.WithCancel(context.Background())
 	c.stopDialling = cancel
+	c.servers = newServerList(opts.Addresses, rand.New(rand.NewPCG(opts.Seed, 0)))
 	s.Go(func() { c.stayConnected(life) })
+	if opts.FollowMembership {
+		s.Go(func() { c.followMembership(life) })
+	}
 	if err := c.awaitSession(ctx); err != nil {
 		c.Detach()
 		return nil, fmt.Errorf("connect to %v: %w", opts.Addresses, err)

@@ -8,7 +8,6 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"math/rand/v2"
 	"net"
 	"time"
 
@@ -28,14 +27,16 @@ const (
 // After a round in which none lasted, it pauses, for longer each time.
 func (c *Client) stayConnected(ctx context.Context) {
 	s := c.opts.Scheduler
-	random := rand.New(rand.NewPCG(c.opts.Seed, 0))
-	order := random.Perm(len(c.opts.Addresses))
 	reader := bufio.NewReader(nil)
 	var pause time.Duration
 	timeouts := 0
-	for turn, failures := 0, 0; ctx.Err() == nil; turn++ {
-		began, patience := s.Now(), c.patience(timeouts/len(order))
-		lasted := c.serve(ctx, order[turn%len(order)], reader, patience)
+	for failures := 0; ctx.Err() == nil; {
+		c.mu.Lock()
+		server, count := c.servers.next()
+		address := c.servers.addresses[server]
+		c.mu.Unlock()
+		began, patience := s.Now(), c.patience(timeouts/count)
+		lasted := c.serve(ctx, server, address, reader, patience)
 		if timeouts++; lasted > 0 || s.Now()-began < patience {
 			timeouts = 0
 		}
@@ -43,9 +44,12 @@ func (c *Client) stayConnected(ctx context.Context) {
 		shortest := max(longest/16, time.Millisecond)
 		if lasted > shortest {
 			failures, pause = 0, 0
-		} else if failures++; failures > len(order) {
+		} else if failures++; failures > count {
 			failures, pause = 1, max(min(2*pause, longest), shortest)
-			if s.Sleep(ctx, pause/2+time.Duration(random.Int64N(int64(pause/2)))) != nil {
+			c.mu.Lock()
+			jitter := time.Duration(c.servers.random.Int64N(int64(pause / 2)))
+			c.mu.Unlock()
+			if s.Sleep(ctx, pause/2+jitter) != nil {
 				return
 			}
 		}
@@ -60,9 +64,9 @@ func (c *Client) patience(slowRounds int) time.Duration {
 }
 
 // serve holds one connection from dialling to its end, and returns how long the session was on it.
-func (c *Client) serve(ctx context.Context, server int, reader *bufio.Reader, patience time.Duration) (lasted time.Duration) {
+func (c *Client) serve(ctx context.Context, server int, address string, reader *bufio.Reader, patience time.Duration) (lasted time.Duration) {
 	s := c.opts.Scheduler
-	l, err := c.open(ctx, server, reader, patience)
+	l, err := c.open(ctx, server, address, reader, patience)
 	if err == nil {
 		opened := s.Now()
 		s.Go(func() { c.writeFrames(l) })
@@ -74,7 +78,7 @@ func (c *Client) serve(ctx context.Context, server int, reader *bufio.Reader, pa
 	if l != nil {
 		err = l.failure
 	}
-	address, ended := c.opts.Addresses[server], c.ended != nil
+	ended := c.ended != nil
 	c.lastFailure = &serverError{address, err}
 	c.mu.Unlock()
 	if c.opts.Logger != nil && !ended {
@@ -93,16 +97,16 @@ func (e *serverError) Error() string { return e.address + ": " + e.cause.Error()
 func (e *serverError) Unwrap() error { return e.cause }
 
 // open dials a server and puts the session on the connection.
-func (c *Client) open(ctx context.Context, server int, reader *bufio.Reader, patience time.Duration) (*link, error) {
+func (c *Client) open(ctx context.Context, server int, address string, reader *bufio.Reader, patience time.Duration) (*link, error) {
 	s, session := c.opts.Scheduler, c.Session()
 	ctx, cancel := s.WithTimeout(ctx, patience)
 	defer cancel()
-	socket, err := s.Dial(ctx, c.opts.Addresses[server])
+	socket, err := s.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}
 	l := &link{server: server, socket: socket, stream: socket}
-	if err := c.secure(l, c.opts.Addresses[server]); err != nil {
+	if err := c.secure(l, address); err != nil {
 		_ = socket.Close()
 		return nil, err
 	}

@@ -18,7 +18,7 @@ const lengthPrefixBytes = 4
 
 // transmit queues a call's frame on the current link.
 func (c *Client) transmit(call *Call) {
-	l, request := c.link, c.chroot.outgoing(&call.request)
+	l, request := c.link, call.chroot.outgoing(&call.request)
 	call.xid = c.nextXid(request.Op)
 	before := len(l.outbox)
 	l.outbox = wire.AppendRequest(l.outbox, call.xid, request)
@@ -101,7 +101,7 @@ func (c *Client) receive(l *link, frame []byte) error {
 		}
 		return nil
 	}
-	c.chroot.incoming(request.Op, reply)
+	call.chroot.incoming(request.Op, reply)
 	c.learn(call)
 	call.finish(nil)
 	return nil
@@ -179,12 +179,12 @@ func (c *Client) trackWatch(call *Call) {
 	r, code := &call.request, call.reply.Err
 	switch {
 	case r.Op == zk.OpRemoveWatches && (code == zk.OK || code == zk.ErrNoWatcher):
-		c.watches.remove(c.chroot.add(r.Path), r.Kind)
+		c.watches.remove(call.chroot.add(r.Path), r.Kind)
 	case call.watcher == nil:
 	case code == zk.OK:
-		c.watches.add(c.chroot.add(r.Path), listOf(r), call.watcher)
+		c.watches.add(call.chroot.add(r.Path), listOf(r), call.watcher)
 	case code == zk.ErrNoNode && r.Op == zk.OpExists:
-		c.watches.add(c.chroot.add(r.Path), existList, call.watcher)
+		c.watches.add(call.chroot.add(r.Path), existList, call.watcher)
 	}
 }
 

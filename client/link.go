@@ -19,7 +19,7 @@ const (
 
 // link is one connection that carries the session. Client.mu guards all but socket and stream.
 type link struct {
-	// server indexes Options.Addresses.
+	// server indexes serverList.addresses.
 	server int
 	// stream is socket, or TLS over it. Only socket is closed, because closing TLS can block.
 	socket, stream io.ReadWriteCloser

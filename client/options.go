@@ -29,6 +29,9 @@ const (
 type Options struct {
 	// Addresses are the servers, each as host:port.
 	Addresses []string
+	// FollowMembership has the client watch /zookeeper/config, and also try each member whose
+	// line gives a client address. It leaves a server that is removed, and tries it no more.
+	FollowMembership bool
 	// SessionTimeout is asked of the server, which may grant another. The default is 10 s.
 	SessionTimeout time.Duration
 	// Chroot is an existing node that this client sees as "/".
@@ -81,7 +84,7 @@ type Tap interface {
 
 // Handshake is a server's answer to a new connection.
 type Handshake struct {
-	// Server indexes Options.Addresses.
+	// Server indexes Options.Addresses. Members that FollowMembership finds are numbered on from there.
 	Server int
 	// Session is the one granted or, if Expired, the one asked for.
 	Session          zk.SessionID

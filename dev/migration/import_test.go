@@ -95,7 +95,7 @@ func fill(t testing.TB, c *rawclient.Conn, families, valueBytes int) {
 }
 
 // served describes each node as clients see it, but for /zookeeper/config, which holds each server's own members.
-func served(t *testing.T, c *rawclient.Conn) map[string]string {
+func served(c *rawclient.Conn) (map[string]string, error) {
 	nodes := map[string]string{}
 	for paths := []string{"/"}; len(paths) > 0; {
 		batch := paths[:min(len(paths), 100)]
@@ -104,7 +104,10 @@ func served(t *testing.T, c *rawclient.Conn) map[string]string {
 		for _, p := range batch {
 			requests = append(requests, zk.Request{Op: zk.OpGetChildren, Path: p}, zk.Request{Op: zk.OpGetData, Path: p}, zk.Request{Op: zk.OpGetACL, Path: p})
 		}
-		replies := do(t, c, requests...)
+		replies, err := c.DoAll(requests)
+		if err != nil {
+			return nil, err
+		}
 		for i, p := range batch {
 			data := replies[3*i+1]
 			nodes[p] = fmt.Sprintf("%q null=%v %+v %v", data.Data, data.Data == nil, data.Stat, replies[3*i+2].ACL)
@@ -114,7 +117,7 @@ func served(t *testing.T, c *rawclient.Conn) map[string]string {
 		}
 	}
 	delete(nodes, "/zookeeper/config")
-	return nodes
+	return nodes, nil
 }
 
 func contents(t *testing.T, dirs ...string) map[string]string {
@@ -179,10 +182,17 @@ func importAfterAKill(t *testing.T, seed int) {
 	require.True(t, maps.Equal(before, contents(t, apache.DataDir(1), logDir)), "Apache's files are only read")
 	t.Log(output)
 
-	restart(t, apache)
-	restart(t, zabd)
-	require.Equal(t, sessions(t, apache), sessions(t, zabd))
-	want, got := served(t, connect(t, apache)), served(t, connect(t, zabd))
+	got, err := startAndDescribe(t, zabd)
+	require.NoError(t, err)
+	want, err := startAndDescribe(t, apache)
+	if err != nil || !maps.Equal(want, got) {
+		// 3.8.0 loses an ACL that is first used while a snapshot is written, and may then not even start.
+		t.Logf("Apache's own restart is no guide (%.80v), so it replays its whole log instead", err)
+		apache.Kill(1)
+		restoreWithoutFuzzySnapshots(t, before, apache.DataDir(1), logDir)
+		want, err = startAndDescribe(t, apache)
+		require.NoError(t, err)
+	}
 	for name := range want {
 		require.Equal(t, want[name], got[name], name)
 	}
@@ -194,6 +204,33 @@ func importAfterAKill(t *testing.T, seed int) {
 	require.NoError(t, resumed.End())
 	usage := do(t, connect(t, zabd), zk.Request{Op: zk.OpGetData, Path: "/zookeeper/quota/family-0/zookeeper_stats"})[0]
 	require.Equal(t, "count=1000,bytes=499500", string(usage.Data), "the session's end took its node, and the quota counted that")
+}
+
+// startAndDescribe gives a server's nodes, and its sessions under a name that no node has.
+func startAndDescribe(t *testing.T, e *loopback.Ensemble) (map[string]string, error) {
+	require.NoError(t, e.Launch(1))
+	if _, err := e.AwaitLeader(t.Context()); err != nil {
+		return nil, err
+	}
+	open := sessions(t, e)
+	nodes, err := served(connect(t, e))
+	if err == nil {
+		nodes["sessions"] = fmt.Sprint(open)
+	}
+	return nodes, err
+}
+
+// restoreWithoutFuzzySnapshots leaves only the snapshot of the empty tree.
+func restoreWithoutFuzzySnapshots(t *testing.T, saved map[string]string, dirs ...string) {
+	for name := range contents(t, dirs...) {
+		base := filepath.Base(name)
+		content, isOld := saved[name]
+		if strings.HasPrefix(base, "log.") && isOld && content != "" {
+			require.NoError(t, os.WriteFile(name, []byte(content), 0o600))
+		} else if strings.HasPrefix(base, "log.") || strings.HasPrefix(base, "snapshot.") && !strings.HasPrefix(base, "snapshot.0") {
+			require.NoError(t, os.Remove(name))
+		}
+	}
 }
 
 // sessions lists the ids that the word dump gives before the ephemerals.
@@ -240,8 +277,9 @@ func TestARefusedImportChangesNothing(t *testing.T) {
 	output, code = zabdImport(t, apache.DataDir(1), apache.ConfigFile(1))
 	require.Zero(t, code, output)
 	apache.Use(ensemble.ZabdCommand(t))
-	restart(t, apache)
-	require.Contains(t, served(t, connect(t, apache)), "/b", "Apache's own zoo.cfg names its log directory")
+	nodes, err := startAndDescribe(t, apache)
+	require.NoError(t, err)
+	require.Contains(t, nodes, "/b", "Apache's own zoo.cfg names its log directory")
 }
 
 // BenchmarkAMillionNodes sets the import beside Apache's own start on the same files.
