@@ -3,9 +3,7 @@ package zoocfg
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"path/filepath"
 	"slices"
-	"strings"
 )
 
 const quorumPrefix = "ssl.quorum."
@@ -31,7 +29,7 @@ func (r *reader) tls(prefix string) *TLS {
 		r.warn("%sclientAuth is ignored: peers always prove themselves to each other", prefix)
 		config.ClientAuth = tls.RequireAndVerifyClientCert
 	}
-	if pem := r.pemFile(prefix + "keyStore"); pem != nil {
+	if pem := r.store(prefix + "keyStore"); pem != nil {
 		certificate, err := tls.X509KeyPair(pem, pem)
 		if err != nil {
 			r.fail(prefix+"keyStore.location", "must hold a certificate chain and its unencrypted private key: %v", err)
@@ -40,36 +38,14 @@ func (r *reader) tls(prefix string) *TLS {
 	}
 	if config.ClientAuth != tls.NoClientCert {
 		authorities := x509.NewCertPool()
-		if pem := r.pemFile(prefix + "trustStore"); !authorities.AppendCertsFromPEM(pem) {
-			r.fail(prefix+"trustStore.location", "holds no PEM certificate")
+		if pem := r.store(prefix + "trustStore"); !authorities.AppendCertsFromPEM(pem) {
+			r.fail(prefix+"trustStore.location", "holds no trusted certificate")
 		}
 		config.ClientCAs, config.RootCAs = authorities, authorities
 	}
 	r.tlsVersions(prefix, config)
 	r.cipherSuites(prefix+"ciphersuites", config)
 	return &TLS{Config: config, VerifyHosts: r.bool(prefix+"hostnameVerification", true)}
-}
-
-func (r *reader) pemFile(store string) []byte {
-	key := store + ".location"
-	path, kind := r.path(key), r.text(store+".type")
-	if extension := strings.ToUpper(strings.TrimPrefix(filepath.Ext(path), ".")); kind == "" && slices.Contains([]string{"JKS", "P12", "BCFKS"}, extension) {
-		kind = extension
-	}
-	if path == "" {
-		r.fail(key, "is required for TLS")
-		return nil
-	}
-	if kind != "" && !strings.EqualFold(kind, "PEM") {
-		r.fail(key, "is a %s store, and zabd reads only PEM: convert it with keytool and openssl pkcs12", kind)
-		return nil
-	}
-	pem, err := readFile(path)
-	if err != nil {
-		r.fail(key, "%v", err)
-		return nil
-	}
-	return pem
 }
 
 func (r *reader) tlsVersions(prefix string, config *tls.Config) {

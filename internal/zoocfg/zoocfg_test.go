@@ -116,7 +116,7 @@ func TestMistakesAreNamed(t *testing.T) {
 		{standalone + "dynamicConfigFile=empty", "lists no servers"},
 		{standalone + "dynamicConfigFile=absent", "no such file"},
 		{standalone + "secureClientPort=2281", "ssl.keyStore.location: is required for TLS"},
-		{standalone + "sslQuorum=true\nssl.quorum.keyStore.location=k.jks", "is a JKS store, and zabd reads only PEM"},
+		{standalone + "sslQuorum=true\nssl.quorum.keyStore.location=myid\nssl.quorum.keyStore.type=JKS", "cannot be read with ssl.quorum.keyStore.password"},
 		{standalone + "sslQuorum=true\nssl.quorum.keyStore.location=myid", "must hold a certificate chain"},
 		{standalone + strings.Repeat("#", 1<<20), "too long"},
 	} {
