@@ -187,7 +187,7 @@ func (g *generator) request(client int, last zk.Zxid) request {
 	default:
 		r.Request = g.read(client)
 	}
-	if g.oneIn(60) && r.Op != zk.OpReconfig { // which 3.8 refuses before it reads the body
+	if g.oneIn(60) {
 		r.Cut = 1 + g.IntN(30)
 	} else if g.oneIn(60) && mayBeNull(r.Request) {
 		r.Path, r.Null = "", true

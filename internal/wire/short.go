@@ -25,6 +25,11 @@ func IsCutShort(op zk.Op, frame []byte) bool {
 		d.buffer()
 	case op == zk.OpDelete:
 		d.buffer()
+	case op == zk.OpReconfig:
+		d.buffer()
+		d.buffer()
+		d.buffer()
+		d.int() // half of the version
 	default:
 		return false
 	}

@@ -32,9 +32,10 @@ const (
 
 func routeOf(op zk.Op, frame []byte) route {
 	switch {
-	case op.IsWrite() && wire.IsCutShort(op, frame):
-		return local // to be refused in its turn
 	case op.IsWrite(), op == zk.OpReconfig:
+		if wire.IsCutShort(op, frame) {
+			return local // to be refused in its turn
+		}
 		return logged
 	case op == zk.OpSync:
 		return synced
