@@ -1,6 +1,7 @@
 package checker
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"slices"
@@ -29,8 +30,8 @@ type coverage struct {
 	over bool
 
 	faults, bites int
-	// bit says of each kind of fault whether one took effect.
-	bit map[string]bool
+	// kinds has for each kind of fault the first that took effect, or else the first.
+	kinds map[string]*history.Fault
 	end history.Record
 }
 
@@ -42,7 +43,7 @@ type window struct {
 }
 
 func newCoverage(header *history.Header, opts Options) *coverage {
-	c := &coverage{header: header, faultsPlanned: opts.FaultsPlanned, succeeded: make([]int, len(header.Workloads)), bit: map[string]bool{}}
+	c := &coverage{header: header, faultsPlanned: opts.FaultsPlanned, succeeded: make([]int, len(header.Workloads)), kinds: map[string]*history.Fault{}}
 	c.whole = *c.newWindow(0, 0)
 	return c
 }
@@ -101,7 +102,6 @@ func (c *coverage) unit(workload int, note string, at time.Duration) {
 
 func (c *coverage) faultStarted(r history.Record) {
 	c.faults++
-	c.bit[r.Fault.Kind] = c.bit[r.Fault.Kind] || r.Fault.TookEffect
 	if c.bites == 0 {
 		w := c.newWindow(r.ID, r.At)
 		if c.windows = append(c.windows, w); !c.header.Simulated {
@@ -113,7 +113,9 @@ func (c *coverage) faultStarted(r history.Record) {
 func (c *coverage) faultEnded(r history.Record) {
 	if r.Fault.TookEffect {
 		c.bites++
-		c.bit[r.Fault.Kind] = true
+	}
+	if known := c.kinds[r.Fault.Kind]; known == nil || r.Fault.TookEffect && !known.TookEffect {
+		c.kinds[r.Fault.Kind] = r.Fault
 	}
 	switch i := slices.IndexFunc(c.windows, func(w *window) bool { return w.fault == r.ID }); {
 	case i < 0:
@@ -137,7 +139,7 @@ func (c *coverage) stalled(s *history.Stall) {
 }
 
 func (c *coverage) Finding() Finding {
-	var doubts, idle []string
+	var doubts []string
 	switch {
 	case c.end.CutAt > 0:
 		doubts = append(doubts, cutShort(c.end.CutAt))
@@ -152,13 +154,10 @@ func (c *coverage) Finding() Finding {
 		doubts = append(doubts, "faults were planned, and none took effect")
 	}
 	covered := fmt.Sprintf("%s, and %d of %s took effect", plural(len(c.succeeded), "workload"), c.bites, plural(c.faults, "fault"))
-	for _, kind := range slices.Sorted(maps.Keys(c.bit)) {
-		if !c.bit[kind] {
-			idle = append(idle, "no "+kind)
+	for _, kind := range slices.Sorted(maps.Keys(c.kinds)) {
+		if f := c.kinds[kind]; !f.TookEffect {
+			covered += fmt.Sprintf("; no %s happened (%s)", kind, cmp.Or(f.Evidence, "it had no effect"))
 		}
-	}
-	if len(idle) > 0 {
-		covered += ", but " + english.WordSeries(idle, "and")
 	}
 	return Finding{Covered: covered, Unknown: joinClauses(doubts...)}
 }

@@ -36,9 +36,16 @@ func (p *player) sleepUntil(at time.Duration) bool { return p.sleep(p.began + at
 
 func (p *player) playTimed(script []Step) {
 	var heldBack time.Duration
+	met := map[Kind]bool{}
 	for _, step := range script {
+		first := step.Kind != "" && !met[step.Kind]
+		met[step.Kind] = true
 		switch {
-		case step.At == 0 || !p.sleepUntil(step.At+heldBack):
+		case step.At == 0:
+		case !p.sleepUntil(step.At + heldBack):
+			if first { // or the history would not show that its kind was planned
+				p.recordMiss(step.Fault, "the run ended before it was due")
+			}
 		case step.Until == "":
 			p.tasks.Go(func() { p.play(step) })
 		default:

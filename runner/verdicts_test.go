@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -19,7 +20,7 @@ func TestTheSummarySaysWhatARunProved(t *testing.T) {
 	}{
 		"no-quorum-for-the-whole-run.unknown":      {checker.Unknown, "had no write acknowledged between the first fault"},
 		"clients-finish-before-the-faults.unknown": {checker.Unknown, "had no write acknowledged between the first fault"},
-		"trigger-that-never-fires":                 {checker.Valid, "no power-loss"},
+		"trigger-that-never-fires":                 {checker.Valid, "no power-loss happened (its trigger never fired)"},
 		"long-sessions.valid":                      {checker.Valid, "not exercised"},
 	} {
 		t.Run(file, func(t *testing.T) {
@@ -55,4 +56,13 @@ func TestAHistoryOfAnUnknownWorkloadIsNeverValid(t *testing.T) {
 	require.NoError(t, err)
 	h.Header.Workloads[0].Kind = "somebody-elses"
 	require.Equal(t, checker.Unknown, Judge(h).Verdict)
+}
+
+func TestAFaultThatWasNeverDueIsStillPlanned(t *testing.T) {
+	s := loaded(t, "testdata/verdicts/clients-finish-before-the-faults.unknown.yaml").Clone()
+	s.Duration = 5 * time.Second
+	r := simulate(t, s, 1).Result
+	require.Equal(t, checker.Unknown, r.Verdict)
+	require.Len(t, r.Faults, 2)
+	require.Equal(t, "the run ended before it was due", r.Faults[0].Evidence)
 }
