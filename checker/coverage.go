@@ -32,7 +32,7 @@ type coverage struct {
 	faults, bites int
 	// kinds has for each kind of fault the first that took effect, or else the first.
 	kinds map[string]*history.Fault
-	end history.Record
+	end   history.Record
 }
 
 // window is what each workload got done from some moment on.

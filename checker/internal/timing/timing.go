@@ -46,7 +46,9 @@ type check struct {
 	zxids  Zxids
 	report func(Violation)
 	judge  func(history.Record)
-	held   []history.Record
+	// held is the latest records, of which the first few are done.
+	held []history.Record
+	done int
 }
 
 // longestHold bounds the records held if measurements stop. Time that was not measured counts as stalled.
@@ -59,12 +61,12 @@ func (c *check) Observe(r history.Record) {
 	}
 	c.held = append(c.held, r)
 	ripe := max(c.known()-c.notice()-c.tick, r.At-longestHold)
-	done := 0
-	for ; done < len(c.held) && (c.held[done].At < ripe || r.Type == history.EndRecord); done++ {
-		c.judge(c.held[done])
+	for ; c.done < len(c.held) && (c.held[c.done].At < ripe || r.Type == history.EndRecord); c.done++ {
+		c.judge(c.held[c.done])
 	}
-	clear(c.held[:done])
-	c.held = c.held[done:]
+	if 2*c.done > len(c.held) {
+		c.held, c.done = slices.Delete(c.held, 0, c.done), 0
+	}
 }
 
 // commit is an answered write that went through the leader.
