@@ -76,7 +76,7 @@ func buildLookAlike(t *testing.T) (name string) {
 
 	name = "zabotage-test-" + strings.ToLower(rand.Text()[:8])
 	must(e.ContainerCommit(t.Context(), created.ID, container.CommitOptions{
-		Reference: name, Changes: []string{"VOLUME /data /datalog /logs", "EXPOSE 2181 2888 3888 8080", engine.DisownImage},
+		Reference: name, Changes: append(engine.DisownImage(), "VOLUME /data /datalog /logs", "EXPOSE 2181 2888 3888 8080"),
 	}))(t)
 	withSidecar := must(docker.BuildImage(t.Context(), "", docker.Options{Server: "image:" + name}))(t)
 	t.Cleanup(func() {

@@ -54,7 +54,7 @@ func Doctor(ctx context.Context, opts Options) ([]Finding, error) {
 		return []Finding{{Name: "engine", Problem: err}}, ctx.Err()
 	}
 	e.Close()
-	findings := []Finding{{Name: "engine", Detail: fmt.Sprintf("Docker %s on linux/%s, at %s", e.Version, e.Arch, e.Host)}}
+	findings := []Finding{{Name: "engine", Detail: fmt.Sprintf("%s %s on linux/%s, at %s", e.Product, e.Version, e.Arch, e.Host)}}
 
 	var all []cluster.Mechanism
 	for _, probe := range mechanismProbes {

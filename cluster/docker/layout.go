@@ -74,7 +74,9 @@ func (l layout) containerConfig(node int) *container.Config {
 		Entrypoint: l.image.Self, Cmd: []string{sidecar.PartSidecar},
 		// The sidecar's input ends when the harness lets go of it, for whatever reason.
 		OpenStdin: true, StdinOnce: true, AttachStdin: true, AttachStdout: true, AttachStderr: true,
-		Healthcheck: &container.HealthConfig{Test: []string{"NONE"}},
+	}
+	if l.image.Foreign { // ours have no check to switch off, and Podman sets a timer even for this
+		config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
 	}
 	if l.publish {
 		config.ExposedPorts = nat.PortSet{clientPort: {}}

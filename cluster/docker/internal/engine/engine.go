@@ -30,8 +30,8 @@ type Engine struct {
 	*client.Client
 	// Host is its address, as the user gave it.
 	Host string
-	// Version is the engine's, and Arch its processor as Go names it.
-	Version, Arch string
+	// Product is Docker or Podman, Version its version, and Arch its processor as Go names it.
+	Product, Version, Arch string
 }
 
 // Local reports whether the engine is reached through a socket file. One that is not cannot publish ports to us.
@@ -72,7 +72,11 @@ func Connect(ctx context.Context) (*Engine, error) {
 	defer cancel()
 	version, err := api.ServerVersion(asking)
 	if err == nil && version.Os == "linux" {
-		return &Engine{Client: api, Host: found.Host, Version: version.Version, Arch: version.Arch}, nil
+		product := "Docker"
+		if len(version.Components) > 0 && strings.HasPrefix(version.Components[0].Name, "Podman") {
+			product = "Podman"
+		}
+		return &Engine{Client: api, Host: found.Host, Product: product, Version: version.Version, Arch: version.Arch}, nil
 	}
 	api.Close()
 	switch {

@@ -20,12 +20,14 @@ const (
 	runLabel   = Label + ".run"
 	ownerLabel = Label + ".owner"
 
-	// DisownImage is the instruction that keeps an image from passing on the labels of the run that made it.
-	DisownImage = "LABEL " + runLabel + `="" ` + ownerLabel + `=""`
-
 	// setUpGrace is how long a harness elsewhere may take to start its first container.
 	setUpGrace = 2 * time.Minute
 )
+
+// DisownImage is the instructions that keep an image from passing on the labels of the run that made it.
+func DisownImage() []string {
+	return []string{"LABEL " + runLabel + `=""`, "LABEL " + ownerLabel + `=""`}
+}
 
 // Run identifies the containers, networks and volumes that are made and removed together.
 type Run string

@@ -30,14 +30,14 @@ const (
 )
 
 // cached returns the name of an image, which build makes if the engine lacks it.
-// Labels are Dockerfile instructions.
+// Labels are Dockerfile instructions, each with one key, as Podman takes the rest of a line for its value.
 func (b *Builder) cached(ctx context.Context, kind, digest string, build func(name string, labels []string) error) (string, error) {
 	name := fmt.Sprintf("%s:%s-%s", repository, kind, digest)
 	if _, err := b.Engine.ImageInspect(ctx, name); !cerrdefs.IsNotFound(err) {
 		return name, err
 	}
 	b.Progress("making the image " + name)
-	if err := build(name, []string{fmt.Sprintf("LABEL %s=image %s=%s", engine.Label, kindLabel, kind)}); err != nil {
+	if err := build(name, []string{"LABEL " + engine.Label + "=image", "LABEL " + kindLabel + "=" + kind}); err != nil {
 		return "", fmt.Errorf("make the image %s: %w", name, err)
 	}
 	_, _ = evict(ctx, b.Engine, kindLabel+"="+kind, keepNewest, keepYounger) // the next build will try again
@@ -75,7 +75,8 @@ func evictable(images []image.Summary, keep int, before time.Time) (names []stri
 			names = append(names, old.ID)
 		}
 		for _, tag := range old.RepoTags {
-			if strings.HasPrefix(tag, repository+":") {
+			// Podman puts a registry before a name that has none.
+			if strings.HasPrefix(strings.TrimPrefix(strings.TrimPrefix(tag, "docker.io/library/"), "localhost/"), repository+":") {
 				names = append(names, tag)
 			}
 		}
@@ -108,7 +109,8 @@ func (b *Builder) extend(ctx context.Context, name, base string, files tree, cha
 		return err
 	}
 	_, err = b.Engine.ContainerCommit(uninterrupted, created.ID, container.CommitOptions{
-		Reference: name, Changes: append(changes, engine.DisownImage),
+		Reference: name, Changes: append(changes, engine.DisownImage()...),
+		Config: &container.Config{}, // which changes nothing, but Podman needs a body
 	})
 	return err
 }

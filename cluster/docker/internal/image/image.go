@@ -131,7 +131,8 @@ func (b *Builder) Everyday(ctx context.Context, name string) error {
 		"ENTRYPOINT " + jsonList(entrypoint...),
 		"CMD " + jsonList(sidecar.Argument, sidecar.PartEntrypoint),
 		fmt.Sprintf("USER %d:%[1]d", everydayUser),
-		"ENV ZOO_DATA_DIR=/data ZOO_DATA_LOG_DIR=/datalog",
+		"ENV ZOO_DATA_DIR=/data",
+		"ENV ZOO_DATA_LOG_DIR=/datalog",
 		fmt.Sprint("EXPOSE ", sidecar.ClientPort),
 	}
 	digest, err := files.digest(settings...)

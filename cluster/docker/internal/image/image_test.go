@@ -64,15 +64,17 @@ func TestAPullThatFailsHalfWayIsAnError(t *testing.T) {
 }
 
 func TestEvictionTakesOnlyOldImagesOfTheCache(t *testing.T) {
+	const podmans = "docker.io/library/" + repository + ":zabd-older"
 	images := []image.Summary{
 		{Created: 10, RepoTags: []string{repository + ":zabd-old", "mine:kept"}},
 		{Created: 90, RepoTags: []string{repository + ":zabd-newest"}},
 		{Created: 80, RepoTags: []string{repository + ":zabd-young"}},
 		{Created: 20, RepoTags: []string{"mine:built-on-ours"}},
 		{Created: 30, ID: "twin"},
+		{Created: 5, RepoTags: []string{podmans}},
 	}
-	assert.Equal(t, []string{"twin", repository + ":zabd-old"}, evictable(images, 1, time.Unix(50, 0)))
-	assert.Equal(t, []string{repository + ":zabd-old"}, evictable(images, 4, time.Unix(100, 0)))
+	assert.Equal(t, []string{"twin", repository + ":zabd-old", podmans}, evictable(images, 1, time.Unix(50, 0)))
+	assert.Equal(t, []string{repository + ":zabd-old", podmans}, evictable(images, 4, time.Unix(100, 0)))
 }
 
 func TestAnImagesNameFollowsItsContent(t *testing.T) {

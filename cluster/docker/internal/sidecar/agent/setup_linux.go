@@ -89,6 +89,10 @@ func (a *agent) mountDisk() error {
 }
 
 func writeFiles(setup sidecar.Setup, user *supervisor.Account) error {
+	// Podman leaves the root read-only even to its owner, who has no capability to overrule that.
+	if root, err := os.Stat("/"); err == nil && root.Mode()&0o200 == 0 {
+		_ = os.Chmod("/", root.Mode()|0o200) // whatever needs it will say so
+	}
 	for _, dir := range setup.Dirs {
 		if user != nil {
 			if err := os.Chown(dir.Volume, int(user.UID), int(user.GID)); err != nil {
