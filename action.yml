@@ -14,6 +14,8 @@ inputs:
     default: docker
   config:
     description: A zoo.cfg whose settings every server gets. Not for campaigns.
+  without:
+    description: Kinds of fault to leave out, with commas between them.
   seed:
     description: The seed of a single run. By default a new one is drawn.
   seeds:
@@ -38,6 +40,10 @@ outputs:
 runs:
   using: composite
   steps:
+    # setup-go sets GOTOOLCHAIN=local for the rest of the job, and run.sh puts back what was there.
+    - id: before
+      shell: bash
+      run: echo "toolchain=${GOTOOLCHAIN:-}" >>"$GITHUB_OUTPUT"
     - uses: actions/setup-go@v6
       with:
         go-version-file: ${{ github.action_path }}/go.mod
@@ -48,10 +54,12 @@ runs:
       run: '"$GITHUB_ACTION_PATH/.github/action/run.sh"'
       # Inputs travel in the environment, where a shell cannot take them for code.
       env:
+        GOTOOLCHAIN_BEFORE: ${{ steps.before.outputs.toolchain }}
         INPUT_SCENARIO: ${{ inputs.scenario }}
         INPUT_SERVER: ${{ inputs.server }}
         INPUT_WORLD: ${{ inputs.world }}
         INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_WITHOUT: ${{ inputs.without }}
         INPUT_SEED: ${{ inputs.seed }}
         INPUT_SEEDS: ${{ inputs.seeds }}
         INPUT_SHARD: ${{ inputs.shard }}

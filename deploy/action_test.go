@@ -23,6 +23,8 @@ type actionStep struct {
 	outputs      map[string]string
 }
 
+const usersToolchain = "go1.99.0+auto"
+
 // runAction plays GitHub's runner for the step of action.yml that runs zabotage.
 func runAction(t *testing.T, workspace string, with map[string]string) actionStep {
 	root, temp := testenv.ModuleRoot(t), t.TempDir()
@@ -36,13 +38,21 @@ func runAction(t *testing.T, workspace string, with map[string]string) actionSte
 		}
 	}
 	require.NoError(t, yaml.Unmarshal([]byte(read(t, filepath.Join(root, "action.yml"))), &action))
-	step := action.Runs.Steps[1]
+	before, step := action.Runs.Steps[0], action.Runs.Steps[2]
+	remember := exec.Command(testenv.Command(t, "bash", "bash"), "-e", "-c", before.Run)
+	remember.Env = []string{"GOTOOLCHAIN=" + usersToolchain, "GITHUB_OUTPUT=" + temp + "/before"}
+	succeed(t, remember)
 
 	command := exec.Command(testenv.Command(t, "bash", "bash"), "-e", "-c", step.Run)
 	command.Dir = workspace
 	command.Env = append(os.Environ(), "GITHUB_ACTION_PATH="+root, "RUNNER_TEMP="+temp,
+		"GOTOOLCHAIN=local", "GITHUB_ENV="+temp+"/env", // as setup-go leaves it
 		"GITHUB_OUTPUT="+temp+"/output", "GITHUB_PATH="+temp+"/path", "GITHUB_STEP_SUMMARY="+temp+"/summary")
 	for variable, expression := range step.Env {
+		if expression == "${{ steps.before.outputs.toolchain }}" {
+			command.Env = append(command.Env, variable+"="+strings.TrimPrefix(strings.TrimSpace(read(t, temp+"/before")), "toolchain="))
+			continue
+		}
 		input := strings.TrimSuffix(strings.TrimPrefix(expression, "${{ inputs."), " }}")
 		require.Contains(t, action.Inputs, input)
 		command.Env = append(command.Env, variable+"="+cmp.Or(with[input], action.Inputs[input].Default))
@@ -50,6 +60,7 @@ func runAction(t *testing.T, workspace string, with map[string]string) actionSte
 	done := actionStep{outputs: map[string]string{}}
 	done.code, done.log = exitCode(t, command)
 	require.FileExists(t, temp+"/summary", done.log)
+	assert.Equal(t, "GOTOOLCHAIN="+usersToolchain+"\n", read(t, temp+"/env"))
 	done.summary = read(t, temp+"/summary")
 	for line := range strings.Lines(read(t, temp+"/output")) {
 		name, value, _ := strings.Cut(strings.TrimSpace(line), "=")

@@ -1,5 +1,8 @@
 # An example .gitlab-ci.yml. The engine is in another container, and zabotage
 # reaches the ensemble through the Docker API alone.
+#
+# docker:dind needs a runner with `privileged = true` and "/certs/client" among its volumes, as
+# GitLab's hosted ones are. On any other, remove the service and the DOCKER_ variables, and use --on sim.
 
 zabotage:
   image: golang:1.26

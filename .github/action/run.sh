@@ -2,6 +2,9 @@
 # The body of action.yml: builds zabotage from the action's checkout, and runs it as the inputs say.
 set -euo pipefail
 
+# To Go, an empty value is the same as none.
+echo "GOTOOLCHAIN=${GOTOOLCHAIN_BEFORE:-}" >>"$GITHUB_ENV"
+
 # A binary is built because `go run` would turn every exit code into 1.
 work=$(mktemp -d "$RUNNER_TEMP/zabotage-XXXXXX")
 CGO_ENABLED=0 GOWORK=off go build -C "$GITHUB_ACTION_PATH" -ldflags="-s -w" -o "$work/bin/" ./cmd/zabotage
@@ -21,6 +24,7 @@ flag() {
 flag --server "${INPUT_SERVER:-}"
 flag --on "${INPUT_WORLD:-}"
 flag --config "${INPUT_CONFIG:-}"
+flag --without "${INPUT_WITHOUT:-}"
 flag --seed "${INPUT_SEED:-}"
 flag --seeds "${INPUT_SEEDS:-}"
 flag --shard "${INPUT_SHARD:-}"

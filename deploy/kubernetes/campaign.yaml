@@ -1,5 +1,9 @@
 # A campaign in the simulator, as eight pods that each take a shard of the seeds.
 # It needs Kubernetes 1.29 or later, and no privileges. See docs/ci.md.
+#
+# User or group 1000 must be able to write to the volume. By default Kubernetes does not apply fsGroup
+# to a ReadWriteMany one: that takes a CSI driver with fsGroupPolicy File. Otherwise have the storage
+# class or the export give it that owner, or add the group that does own it as supplementalGroups in both Jobs.
 apiVersion: v1
 kind: PersistentVolumeClaim
 metadata:
