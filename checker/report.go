@@ -2,7 +2,11 @@
 // the tree, and shares no logic with the server that it judges.
 package checker
 
-import "time"
+import (
+	"time"
+
+	"github.com/zabotage/zabotage/history"
+)
 
 // Verdict is the result of a check, or of all of them.
 type Verdict string
@@ -65,6 +69,8 @@ type Violation struct {
 	Events []int `json:"events,omitempty"`
 	// Count is how many times the rule broke in this way.
 	Count int `json:"count,omitempty"`
+	// Known is the entry of the scenario that lists this as a known failure, if one does.
+	Known *history.Known `json:"known,omitempty"`
 	// Consequences are violations that follow from this one.
 	Consequences []Violation `json:"consequences,omitempty"`
 }

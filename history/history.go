@@ -46,7 +46,10 @@ type Header struct {
 	// Claims are the promises, beyond those of every server, that this run holds the server to.
 	Claims    []string   `json:"claims,omitempty"`
 	Workloads []Workload `json:"workloads"`
-	Apps      []App      `json:"apps,omitempty"`
+	// Limits and Known are the scenario's. Known has only what applies to this version of the server.
+	Limits *Limits `json:"limits,omitempty"`
+	Known  []Known `json:"known,omitempty"`
+	Apps   []App   `json:"apps,omitempty"`
 	// Exec is set if a command of the user's own ran beside the workloads, unrecorded.
 	Exec bool `json:"exec,omitempty"`
 	// Units has an entry for each kind of workload whose writes alone do not show that it works.

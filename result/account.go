@@ -4,17 +4,17 @@ package result
 type Account struct {
 	Text string `json:"text"`
 	// At is the deciding moment, in seconds, and Nodes are those that it befell.
-	At float64 `json:"at"`
-	Nodes []int `json:"nodes"`
+	At    float64 `json:"at"`
+	Nodes []int   `json:"nodes"`
 	// Steps are what the servers logged on the way, in order.
 	Steps []Step `json:"steps,omitempty"`
 }
 
 // Step is one line of a server's log that an Account rests on.
 type Step struct {
-	At float64 `json:"at"`
-	Node int `json:"node"`
-	Text string `json:"text"`
+	At   float64 `json:"at"`
+	Node int     `json:"node"`
+	Text string  `json:"text"`
 	// Holds is "all", "some" or "none" of the lost writes, if the line shows that.
 	Holds string `json:"holds,omitempty"`
 	// Deciding marks the lines that the account's text speaks of.

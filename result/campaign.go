@@ -2,11 +2,14 @@ package result
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"path"
 	"path/filepath"
 	"slices"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
 )
 
 // Campaign is campaign.json. Its zero value is ready for Add, AddError and
@@ -19,6 +22,8 @@ type Campaign struct {
 	Invalid int `json:"invalid"`
 	Unknown int `json:"unknown"`
 	Errors  int `json:"errors"`
+	// Excused counts those of the invalid runs that had only known failures.
+	Excused int `json:"excused,omitempty"`
 
 	Scenarios     []string `json:"scenarios"`
 	On            string   `json:"on"`
@@ -44,10 +49,17 @@ type Campaign struct {
 
 	// Failures groups the invalid runs by their first violation's rule.
 	Failures []Group `json:"failures"`
+	// KnownFailures does the same for the excused runs, which are not in Failures.
+	KnownFailures []Group `json:"known_failures,omitempty"`
+	// Known has each known failure that the scenarios list. Enter them with AddKnown, so that those never met show.
+	Known []KnownCount `json:"known,omitempty"`
 	// Undecided groups the unknown runs by the check that could not decide.
 	Undecided []Group `json:"undecided,omitempty"`
 	// Broken holds the runs that the environment kept from a verdict.
 	Broken []Example `json:"broken,omitempty"`
+
+	// Figures has each run that got a verdict, in order of scenario and seed once the campaign is written.
+	Figures []Figures `json:"figures,omitempty"`
 
 	Faults map[string]FaultCount `json:"faults,omitempty"`
 	// RarePaths counts the runs that took each path. Enter every known path as zero, so that those never reached show.
@@ -62,6 +74,23 @@ type Campaign struct {
 type Seeds struct {
 	First uint64 `json:"first"`
 	Last  uint64 `json:"last"`
+}
+
+// KnownCount is in how many runs a known failure was met.
+type KnownCount struct {
+	history.Known
+	Runs int `json:"runs"`
+}
+
+// Figures are what campaigns are compared by, for one run.
+type Figures struct {
+	Scenario string          `json:"scenario"`
+	Seed     uint64          `json:"seed"`
+	Verdict  checker.Verdict `json:"verdict"`
+	// WriteOutage is the run's longest, in seconds.
+	WriteOutage float64 `json:"write_outage"`
+	// Throughput is the operations that succeeded in each second of the run's own clock.
+	Throughput float64 `json:"throughput"`
 }
 
 // FaultCount is how often one kind of fault was applied.
@@ -110,6 +139,10 @@ func (c *Campaign) Add(r *Run, dir string) {
 	for name, times := range r.RarePaths {
 		c.addPath(name, min(times, 1))
 	}
+	c.Figures = append(c.Figures, Figures{r.Scenario, r.Seed, r.Verdict, r.WriteOutage, math.Round(10*float64(r.Operations.OK)/cmp.Or(r.Seconds, 1)) / 10})
+	for known := range knownIn(r.Violations, map[history.Known]bool{}) {
+		c.AddKnown(known, 1)
+	}
 	if r.Verdict == checker.Valid {
 		c.Valid++
 		return
@@ -119,13 +152,37 @@ func (c *Campaign) Add(r *Run, dir string) {
 		Scenario: r.Scenario, Seed: r.Seed, Dir: filepath.ToSlash(dir), Message: message, Faults: len(r.Faults),
 		Operations: r.Operations.OK + r.Operations.Failed + r.Operations.Unknown, Seconds: r.Seconds,
 	}
-	if r.Verdict == checker.Invalid {
+	switch {
+	case r.Excused():
+		c.Invalid, c.Excused = c.Invalid+1, c.Excused+1
+		c.KnownFailures = addToGroup(c.KnownFailures, rule, example)
+	case r.Verdict == checker.Invalid:
 		c.Invalid++
 		c.Failures = addToGroup(c.Failures, rule, example)
-	} else {
+	default:
 		c.Unknown++
 		c.Undecided = addToGroup(c.Undecided, rule, example)
 	}
+}
+
+func knownIn(violations []checker.Violation, met map[history.Known]bool) map[history.Known]bool {
+	for _, v := range violations {
+		if knownIn(v.Consequences, met); v.Known != nil {
+			met[*v.Known] = true
+		}
+	}
+	return met
+}
+
+// AddKnown counts runs, or none, in which a known failure was met.
+func (c *Campaign) AddKnown(known history.Known, runs int) {
+	i, found := slices.BinarySearchFunc(c.Known, fmt.Sprintf("%q", known), func(k KnownCount, key string) int {
+		return cmp.Compare(fmt.Sprintf("%q", k.Known), key)
+	})
+	if !found {
+		c.Known = slices.Insert(c.Known, i, KnownCount{Known: known})
+	}
+	c.Known[i].Runs += runs
 }
 
 // Cause is why a run is not valid: the first rule that it broke or, failing
@@ -158,6 +215,11 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 	c.Invalid += other.Invalid
 	c.Unknown += other.Unknown
 	c.Errors += other.Errors
+	c.Excused += other.Excused
+	c.Figures = append(c.Figures, other.Figures...)
+	for _, known := range other.Known {
+		c.AddKnown(known.Known, known.Runs)
+	}
 	c.Seconds = max(c.Seconds, other.Seconds)
 	c.RunSeconds += other.RunSeconds
 	c.Elections += other.Elections
@@ -172,6 +234,7 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 		c.addPath(name, runs)
 	}
 	c.Failures = mergeGroups(c.Failures, other.Failures, subdir)
+	c.KnownFailures = mergeGroups(c.KnownFailures, other.KnownFailures, subdir)
 	c.Undecided = mergeGroups(c.Undecided, other.Undecided, subdir)
 	for _, example := range other.Broken {
 		c.Broken = insert(c.Broken, example.below(subdir))
@@ -182,6 +245,9 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 func (c *Campaign) Write(dir string) error {
 	c.Format, c.Dir = Format, dir
 	c.Build = cmp.Or(c.Build, ThisBuild())
+	slices.SortFunc(c.Figures, func(a, b Figures) int {
+		return cmp.Or(cmp.Compare(a.Scenario, b.Scenario), cmp.Compare(a.Seed, b.Seed))
+	})
 	if c.Failures == nil {
 		c.Failures = []Group{}
 	}

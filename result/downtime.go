@@ -8,11 +8,17 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/outage"
 )
 
-func faultsOf(h *history.History, all []outage) []Fault {
+func faultsOf(h *history.History, writes *outage.Finder) []Fault {
 	faults := make([]Fault, len(h.Faults))
-	down := blame(h, all)
+	down := make([]time.Duration, len(h.Faults))
+	for i, fault := range writes.Blame(h.Faults) {
+		if o := writes.Found[i]; fault >= 0 {
+			down[fault] = max(down[fault], o.Until-max(o.From, h.Faults[fault].Start))
+		}
+	}
 	for i, f := range h.Faults {
 		faults[i] = Fault{
 			Kind: f.Kind, Nodes: append([]int{}, f.Nodes...), Detail: f.Detail,
@@ -21,32 +27,6 @@ func faultsOf(h *history.History, all []outage) []Fault {
 		}
 	}
 	return faults
-}
-
-// blame lays each outage on the newest fault in force when it began, and returns
-// each fault's longest. Sharing it would charge a harmless fault with its neighbours' harm.
-func blame(h *history.History, all []outage) []time.Duration {
-	longest := make([]time.Duration, len(h.Faults))
-	var started []int
-	next := 0
-	for _, o := range all {
-		// The first request that a fault holds up may have been sent just before it.
-		began := o.from + min(h.Header.Tick, (o.until-o.from)/2)
-		for ; next < len(h.Faults) && h.Faults[next].Start <= began; next++ {
-			if h.Faults[next].TookEffect {
-				started = append(started, next)
-			}
-		}
-		// Clients notice an instant fault only after it has ended, hence the extra tick.
-		for len(started) > 0 && cmp.Or(h.Faults[started[len(started)-1]].End, h.End)+h.Header.Tick < o.from {
-			started = started[:len(started)-1]
-		}
-		if len(started) > 0 {
-			newest := started[len(started)-1]
-			longest[newest] = max(longest[newest], o.until-max(o.from, h.Faults[newest].Start))
-		}
-	}
-	return longest
 }
 
 func downtimeByKind(faults []Fault) []Downtime {

@@ -4,6 +4,7 @@ package result
 
 import (
 	"path/filepath"
+	"slices"
 	"time"
 
 	"github.com/zabotage/zabotage/checker"
@@ -32,6 +33,8 @@ type Run struct {
 	Faults []Fault `json:"faults"`
 	// Elections counts the leaders that took office after the first.
 	Elections int `json:"elections"`
+	// WriteOutage is the longest time in which clients were kept waiting or refused, and no write was acknowledged.
+	WriteOutage float64 `json:"write_outage"`
 	// Downtime sums up Fault.WritesDown by kind, over the faults that took effect.
 	Downtime []Downtime `json:"write_downtime,omitempty"`
 	// RarePaths counts the server's rare paths that the simulator saw taken.
@@ -80,6 +83,11 @@ func New(h *history.History, judgement checker.Report) *Run {
 		tally.Add(record)
 	}
 	return tally.Run(judgement)
+}
+
+// Excused reports whether the run is invalid only through failures that its scenario lists as known.
+func (r *Run) Excused() bool {
+	return len(r.Violations) > 0 && !slices.ContainsFunc(r.Violations, func(v checker.Violation) bool { return v.Known == nil })
 }
 
 // Write saves the run as result.json in dir, and makes Dir and Replay name that folder.
