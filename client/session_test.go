@@ -153,6 +153,11 @@ func TestAWatcherMayUseTheClientAndDelaysOnlyLaterEvents(t *testing.T) {
 func TestAServerThatTalksNonsenseIsLeft(t *testing.T) {
 	kinds := map[string]zk.RejectionKind{"out of turn": zk.FrameUnasked, "unasked ping": zk.FrameUnasked, "too large": zk.FrameTooLarge}
 	for name, nonsense := range map[string]func(xid int32) []byte{
+		"failed event": func(int32) []byte {
+			frame := wire.AppendEvent(nil, zk.Event{Type: zk.NodeCreated, State: zk.SyncConnected, Path: "/a"})
+			frame[19] = 1 // the code's last byte
+			return frame
+		},
 		"short event":     func(int32) []byte { return []byte{0, 0, 0, 4, 0xff, 0xff, 0xff, 0xff} },
 		"too large":       func(int32) []byte { return []byte{0x10, 0, 0, 0} },
 		"out of turn":     func(xid int32) []byte { return wire.AppendReply(nil, xid+1, &zk.Reply{Op: zk.OpMulti}) },

@@ -62,6 +62,13 @@ func (t *tap) handshake(p piece) {
 	c := &t.conn
 	c.Session, c.Timeout = granted.Session, time.Duration(granted.TimeoutMillis)*time.Millisecond
 	c.Resumed, c.Expired, c.LastZxid = t.asked.Session != 0, granted.TimeoutMillis <= 0, t.asked.LastZxid
+	switch {
+	case c.Expired && !c.Resumed:
+		t.reject(zk.SessionWithheld, 0, "a new session was refused")
+	case c.Resumed && !c.Expired && c.Session != t.asked.Session:
+		t.reject(zk.SessionReplaced, t.asked.Session, "a resume was answered with session "+c.Session.String())
+		c.Resumed = false // the application may well go on with it
+	}
 	t.proxy.locked(func() {
 		known, ours := t.proxy.sessions[t.asked.Session]
 		c.WrongPassword = ours && !bytes.Equal(known.Password, t.asked.Password)
@@ -127,10 +134,11 @@ func (t *tap) reply(p piece, hungUp bool) bool {
 	return true
 }
 
-// malformed leaves out the frame itself, which may hold the application's data.
-func (t *tap) malformed(detail string) {
-	c := &t.conn
-	t.proxy.recorder.Rejected(history.Rejection{Client: c.Client, Node: c.Node, Session: c.Session, Kind: zk.FrameMalformed, Detail: detail})
+func (t *tap) malformed(detail string) { t.reject(zk.FrameMalformed, t.conn.Session, detail) }
+
+// reject leaves out the frame itself, which may hold the application's data.
+func (t *tap) reject(kind zk.RejectionKind, session zk.SessionID, detail string) {
+	t.proxy.recorder.Rejected(history.Rejection{Client: t.conn.Client, Node: t.conn.Node, Session: session, Kind: kind, Detail: detail})
 }
 
 func (t *tap) take(xid int32) (call, bool) {

@@ -138,7 +138,9 @@ func DecodeEvent(frame []byte) (zk.Event, error) {
 	d := decoder{rest: frame}
 	d.int()
 	zxid := zk.Zxid(d.long())
-	d.int()
+	if zk.Code(d.int()) != zk.OK {
+		d.fail() // an event cannot fail
+	}
 	e := zk.Event{Zxid: zxid, Type: zk.EventType(d.int()), State: zk.State(d.int()), Path: d.string()}
 	return e, d.err()
 }
