@@ -19,6 +19,8 @@ const (
 	lineCost = 32
 	// lastWordLines is how much of the log explains an exit.
 	lastWordLines = 40
+	// Those are looked for among the last lastWordsReach, with keptFrames of each Java stack.
+	lastWordsReach, keptFrames = 2000, 3
 )
 
 // Log is what the server has written, across its restarts.
@@ -88,6 +90,7 @@ func (l *Log) lastWords(since int) string {
 		return strings.HasPrefix(line.Text, "panic: ") || strings.HasPrefix(line.Text, "fatal error: ")
 	})
 	if first < 0 {
+		lines = withShortStacks(lines[max(len(lines)-lastWordsReach, 0):])
 		first = max(len(lines)-lastWordLines, 0)
 	}
 	var words []string
@@ -95,4 +98,18 @@ func (l *Log) lastWords(since int) string {
 		words = append(words, line.Text)
 	}
 	return strings.Join(words, "\n")
+}
+
+// withShortStacks drops the deeper frames of Java's stacks, which would crowd out the exceptions above them.
+func withShortStacks(lines []cluster.LogLine) (kept []cluster.LogLine) {
+	frames := 0
+	for _, line := range lines {
+		if frames++; !strings.HasPrefix(line.Text, "\tat ") {
+			frames = 0
+		}
+		if frames <= keptFrames {
+			kept = append(kept, line)
+		}
+	}
+	return kept
 }

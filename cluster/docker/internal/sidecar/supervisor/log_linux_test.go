@@ -26,6 +26,13 @@ func TestTheLogIsBoundedAndExplainsAnExit(t *testing.T) {
 	log.Add("hello")
 	assert.Equal(t, "hello", log.lastWords(restart))
 	assert.Len(t, log.Since(restart).Lines, 1)
+	log.Add("java.io.IOException: the cause")
+	for range 2 * lastWordLines {
+		log.Add("\tat a.B")
+	}
+	log.Add("Exiting JVM")
+	assert.Equal(t, "hello\njava.io.IOException: the cause\n\tat a.B\n\tat a.B\n\tat a.B\nExiting JVM", log.lastWords(restart))
+
 	log.Add("panic: the cause")
 	for i := range 10 * lastWordLines {
 		log.Add(fmt.Sprint("frame ", i))
