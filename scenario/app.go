@@ -62,7 +62,8 @@ func (o Overrides) builtinApp() (*Scenario, error) {
 		return nil, err
 	}
 	const round = 30 * time.Second
-	lasting, steps := s.Script[:1], s.Script[1:]
+	opening := slices.IndexFunc(s.Script, func(step nemesis.Step) bool { return step.Kind == nemesis.LoseReply }) + 1
+	lasting, steps := s.Script[:opening], s.Script[opening:]
 	s.Script = slices.Concat(lasting, slices.Repeat(steps, max(int(s.Duration/round), 1)))
 	return s, nil
 }

@@ -250,12 +250,6 @@ func (o *Observer) Broken() bool { return len(o.found) > 0 }
 // Ended reports whether a session is known to have.
 func (o *Observer) Ended(id zk.SessionID) bool { return o.sessions[id] != nil && o.sessions[id].ended }
 
-// Connected reports whether a replica has an open connection.
-func (o *Observer) Connected(c history.Client) bool {
-	r := o.replica(c)
-	return r != nil && r.connected()
-}
-
 func (r *replica) connected() bool {
 	return !r.stopped && slices.ContainsFunc(r.sessions, func(s *session) bool { return s.conn != nil })
 }

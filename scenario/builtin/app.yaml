@@ -5,9 +5,11 @@ duration: 20s                    # the steps take about 20 s and one session tim
 apps:
   - {name: app}                  # --app, --replicas and --acts fill this in
 script:
-  # For the whole run: each kind of write that a replica is seen to make loses its reply once.
+  # A quiet time shows which nodes the replicas follow.
+  - {wait: 3s..4s}
+  # From here on, each kind of write that a replica is seen to make loses its reply once.
   - {kind: lose-reply, app: app}
-  - {wait: 2s..3s}
+  - {wait: 1s}
   # A new connection on the same session.
   - {kind: cut, app: app, replica: all}
   - {wait: 1s..2s}

@@ -26,16 +26,16 @@ var variable = regexp.MustCompile(`[0-9a-fA-F-]*\d[0-9a-fA-F-]*`)
 // trap loses the reply to the first write of each kind from each replica.
 type trap struct {
 	request string
-	// onlyQueues spares all but ephemeral sequential creates.
-	onlyQueues bool
+	// opening loses one reply only, to an ephemeral sequential create. The other replicas start in peace, and show how they normally behave.
+	opening bool
 
 	mu     sync.Mutex
 	sprung map[string]bool
 	lost   map[bool][]string // by whether the write was ephemeral
 }
 
-func loseReplies(replicas []*replica, request string, onlyQueues bool) ending {
-	t := &trap{request: request, onlyQueues: onlyQueues, sprung: map[string]bool{}, lost: map[bool][]string{}}
+func loseReplies(replicas []*replica, request string, opening bool) ending {
+	t := &trap{request: request, opening: opening, sprung: map[string]bool{}, lost: map[bool][]string{}}
 	var removers []func() int
 	for _, r := range replicas {
 		removers = append(removers, r.proxy.Place(proxy.Obstacle{Lose: func(s zk.SessionID, request *zk.Request, reply *zk.Reply) bool {
@@ -55,7 +55,7 @@ func loseReplies(replicas []*replica, request string, onlyQueues bool) ending {
 }
 
 func (t *trap) matches(step zk.Request) bool {
-	if t.onlyQueues && step.Mode != zk.EphemeralSequential {
+	if t.opening && step.Mode != zk.EphemeralSequential {
 		return false
 	}
 	return step.Op.IsWrite() && (t.request == "" || t.request == step.Op.String() || t.request == "create" && step.Op.IsCreate())
@@ -67,7 +67,7 @@ func (t *trap) springs(r *replica, session zk.SessionID, request *zk.Request, re
 		steps, results = request.Ops, reply.Results
 	}
 	i := slices.IndexFunc(steps, t.matches)
-	if t.request == "multi" && request.Op == zk.OpMulti && !t.onlyQueues {
+	if t.request == "multi" && request.Op == zk.OpMulti && !t.opening {
 		i = 0
 	}
 	if i < 0 || len(steps) == 0 || len(results) != len(steps) {
@@ -80,7 +80,7 @@ func (t *trap) springs(r *replica, session zk.SessionID, request *zk.Request, re
 	kind, ephemeral := fmt.Sprint(r.client.Replica, request.Op, step.Op, step.Mode, variable.ReplaceAllString(place, "#")), step.Mode.IsEphemeral()
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	if t.sprung[kind] || len(t.lost[ephemeral]) == mostLosses {
+	if t.sprung[kind] || len(t.lost[ephemeral]) == mostLosses || t.opening && len(t.sprung) > 0 {
 		return false
 	}
 	t.sprung[kind] = true
