@@ -33,6 +33,7 @@ func (d *Digest) Add(r history.Record) {
 	case history.ConnectRecord:
 		d.lanes.admit(r.Conn.Client)
 	}
+	d.lanes.addReplica(r)
 	d.actions.follow(r, func(a action) {
 		d.lanes.add(a)
 		d.plotter.add(a)

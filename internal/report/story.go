@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/internal/appcheck"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/workloads"
 )
@@ -124,12 +125,13 @@ type proofStep struct {
 	At     float64 `json:"at"`
 	Until  float64 `json:"until"`
 	Client int     `json:"client"`
+	Who    string  `json:"-"`
 	Node   int     `json:"node"`
 	Text   string  `json:"text"`
 }
 
 func (s proofStep) String() string {
-	return fmt.Sprintf("%9s  client %d, node %d  %s", moment(s.At), s.Client, s.Node, s.Text)
+	return fmt.Sprintf("%9s  %s, node %d  %s", moment(s.At), s.Who, s.Node, s.Text)
 }
 
 func explain(v checker.Violation, r *result.Run, proofs excerpt) explanation {
@@ -152,7 +154,8 @@ func stepOf(a action) proofStep {
 		a.until = a.at
 	}
 	return proofStep{
-		At: a.at.Seconds(), Until: a.until.Seconds(), Client: a.conn.Client.ID, Node: a.conn.Node, Text: Printable(clip(a.String(), maxStepText)),
+		At: a.at.Seconds(), Until: a.until.Seconds(), Client: a.conn.Client.ID, Who: clientName(a.conn.Client),
+		Node: a.conn.Node, Text: Printable(clip(a.String(), maxStepText)),
 	}
 }
 
@@ -226,7 +229,7 @@ func (e explanation) evidenceLines() []string {
 
 // promise states a rule in plain words. It is empty for a rule that this build does not know.
 func promise(name string) string {
-	rules := checker.Rules()
+	rules := append(checker.Rules(), appcheck.Rules()...)
 	for _, kind := range workloads.Kinds() {
 		for _, check := range kind.Checks {
 			rules = append(slices.Clip(rules), check.Rules...)

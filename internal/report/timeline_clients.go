@@ -77,7 +77,7 @@ func newLanes(limit int) lanes {
 
 func (l *lanes) admit(client history.Client) {
 	if _, known := l.hasLane[client.ID]; !known {
-		l.hasLane[client.ID] = len(l.hasLane) < maxClientLanes
+		l.hasLane[client.ID] = len(l.hasLane) < maxClientLanes || client.App != ""
 	}
 }
 
@@ -86,9 +86,13 @@ func (l *lanes) add(a action) {
 		return
 	}
 	if l.all++; l.hasLane[a.conn.Client.ID] && l.keeps(a.conn.Client.ID, kindOf(a), a.at, a.until) {
-		if l.marks = append(l.marks, markOf(a)); len(l.marks) > l.limit {
-			l.thin(l.limit*2/3, a.until)
-		}
+		l.keep(markOf(a))
+	}
+}
+
+func (l *lanes) keep(m laneMark) {
+	if l.marks = append(l.marks, m); len(l.marks) > l.limit {
+		l.thin(l.limit*2/3, m.until)
 	}
 }
 
@@ -120,7 +124,7 @@ func (l *lanes) draw(header *history.Header, closeUps []laneMark) (drawn []clien
 	drawn, seen := []clientLane{}, map[actionKey]bool{}
 	for _, m := range marks {
 		if len(drawn) == 0 || drawn[len(drawn)-1].ID != m.client.ID {
-			drawn = append(drawn, clientLane{ID: m.client.ID, Label: fmt.Sprintf("%s %d", Printable(clientRole(header, m.client)), m.client.ID)})
+			drawn = append(drawn, clientLane{ID: m.client.ID, Label: laneLabel(header, m.client)})
 		}
 		if lane := &drawn[len(drawn)-1]; !seen[m.key] {
 			lane.Marks, seen[m.key] = append(lane.Marks, mark{seconds(m.at), seconds(m.until), m.kind, m.node, Printable(m.text)}), true
@@ -145,6 +149,13 @@ func (l *lanes) describe(closeUps bool) string {
 		text += ", and all that are close to a violation or its proof"
 	}
 	return text
+}
+
+func laneLabel(h *history.Header, client history.Client) string {
+	if client.App != "" {
+		return clientName(client)
+	}
+	return fmt.Sprintf("%s %d", Printable(clientRole(h, client)), client.ID)
 }
 
 func clientRole(h *history.Header, client history.Client) string {

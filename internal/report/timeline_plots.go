@@ -49,7 +49,7 @@ type plotter struct {
 // add counts an operation when it ended, so that an outage shows as a gap.
 // It leaves out the final reads, whose burst would flatten all else.
 func (p *plotter) add(a action) {
-	if a.op == nil || a.isPing() || a.conn.Client.Workload == history.Harness {
+	if a.op == nil || a.isPing() || a.conn.Client.Workload == history.Harness && a.conn.Client.App == "" {
 		return
 	}
 	for a.until/p.step > 10*maxIntervals {

@@ -2,7 +2,9 @@
 
 const CLIENT_LANE = 14;
 /** Later kinds are drawn over earlier ones: the rarer, the more it matters. */
-const MARK_KINDS = ["ok", "refused", "event", "unknown"];
+const MARK_KINDS = ["output", "ok", "refused", "act", "event", "session", "unknown"];
+/** The kinds that only a replica of an application has, by their names in the legend. */
+const REPLICA_MARKS = { act: "act", output: "output", "session or process": "session" };
 
 /**
  * @param {Timeline} run
@@ -12,6 +14,8 @@ function clientBand(run) {
   const rows = new Map(run.clients.map((client, row) => [client.id, row]));
   /** @param {number} row */
   const middle = (row) => HEADING + (row + 0.5) * CLIENT_LANE;
+  const replicaMarks = Object.entries(REPLICA_MARKS)
+    .filter(([, kind]) => run.clients.some((client) => client.marks.some((mark) => mark.kind === kind)));
   return {
     name: "Clients",
     height: HEADING + run.clients.length * CLIENT_LANE + 4,
@@ -21,6 +25,9 @@ function clientBand(run) {
         refused: (x, y) => drawMark(pen, "refused", x, y, 16),
         "outcome unknown": (x, y) => drawMark(pen, "unknown", x, y, 16),
         "watch event": (x, y) => drawMark(pen, "event", x + 8, y, 0),
+        ...Object.fromEntries(replicaMarks.map(([name, kind]) => [
+          name, (/** @type {number} */ x, /** @type {number} */ y) => drawMark(pen, kind, x + 8, y, 0),
+        ])),
       });
       for (const [row, client] of run.clients.entries()) {
         pen.label(client.label, middle(row));
@@ -37,8 +44,8 @@ function clientBand(run) {
     describe(time, y, slack) {
       const client = run.clients[Math.floor((y - HEADING) / CLIENT_LANE)];
       const mark = client && nearest(client.marks, time, slack);
-      return mark && `${mark.text}\n${client.label}, node ${mark.node}, ${timeText(mark.at)}` +
-        (mark.kind === "event" ? "" : `, for ${lengthText(mark.until - mark.at)}`);
+      return mark && `${mark.text}\n${client.label}, ${mark.node ? `node ${mark.node}, ` : ""}${timeText(mark.at)}` +
+        (mark.until === mark.at ? "" : `, for ${lengthText(mark.until - mark.at)}`);
     },
   };
 }
@@ -82,6 +89,12 @@ function drawMark(pen, kind, x, y, width) {
     pen.box("doubt", x, y + 4, width, 2);
   } else if (kind === "event") {
     pen.shape("event", [[x - 2.5, y - 6], [x + 2.5, y - 6], [x, y - 1]]);
+  } else if (kind === "act") {
+    pen.shape("leader", [[x - 4, y], [x, y - 5], [x + 4, y], [x, y + 5]]);
+  } else if (kind === "output") {
+    pen.box("text", x - 1, y + 4, 2, 2);
+  } else if (kind === "session") {
+    pen.outline("text", x - 2, y - 2, 5, 5, { width: 1 });
   } else {
     pen.box("text", x, y - 5, 1.5, 11);
     pen.line("text", [[x, y + 0.5], [x + width, y + 0.5]], { dash: [2, 2] });
