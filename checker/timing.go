@@ -78,10 +78,14 @@ func startReaping(header *history.Header) Observer {
 
 func startCutOff(header *history.Header) Observer {
 	t := &timed{}
-	cutOff := timing.NewCutOff(header, t.report)
+	report, excused := t.report, 0
+	if header.Departs(history.ServesCutOff) {
+		report = func(timing.Violation) { excused++ }
+	}
+	cutOff := timing.NewCutOff(header, report)
 	t.check, t.sumUp = cutOff, func() Finding {
-		if cutOff.Judged == 0 {
-			return Finding{}
+		if excused > 0 || cutOff.Judged == 0 {
+			return Finding{NotJudged: map[string]int{"spells in which a server served without a quorum, as its profile declares": excused}}
 		}
 		return Finding{Covered: plural(cutOff.Judged, "long spell") + " without a quorum"}
 	}

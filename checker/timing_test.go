@@ -97,3 +97,22 @@ func TestWorkMustBeDoneUnderTheFaults(t *testing.T) {
 		})
 	}
 }
+
+func TestAProfileCanDeclareThatItServesWhileCutOff(t *testing.T) {
+	a, b := begin()
+	a.Header.Timing = &history.Timing{Voters: 1, SyncLimit: testTick}
+	a.fault("partition", 20*testTick)
+	a.Faults[0].Effect = &history.Effect{Blocks: [][2]int{{1, 2}}}
+	a.now += 10 * testTick
+	b.do(get("/a"))
+	a.now += 2 * testTick
+	a.do(set("/a", "1"))
+	a.now += 10 * testTick
+	h := a.history()
+	assert.Equal(t, []string{timing.ServedWhileCutOff}, rulesOf(Judge(h, Options{})))
+
+	h.Header.Departures = []string{history.ServesCutOff}
+	report := Judge(h, Options{})
+	assert.Equal(t, Valid, report.Verdict)
+	assert.Len(t, report.NotJudged, 1)
+}

@@ -78,8 +78,9 @@ func (h *Header) Claimed(claim string) bool { return slices.Contains(h.Claims, c
 
 // The departures that a server's profile can declare. What they cover is counted as not judged.
 const (
-	NoResume    = "no-resume"    // a resume is answered with a new session, or as if the session had expired
-	OtherErrors = "other-errors" // a request may be answered with SystemError or APIError, which leave its outcome open
+	NoResume     = "no-resume"      // a resume is answered with a new session, or as if the session had expired
+	OtherErrors  = "other-errors"   // a request may be answered with SystemError or APIError, which leave its outcome open
+	ServesCutOff = "serves-cut-off" // a server without a quorum may go on answering what it can alone
 )
 
 // Departs reports whether the server's profile declares a departure.

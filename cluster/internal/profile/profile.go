@@ -171,7 +171,7 @@ func (p *Profile) validate() error {
 		since, dated := p.ClaimsSince[claim]
 		check(!dated || semver.IsValid("v"+since), "claimsSince: %q is not a version such as 3.9.0", since)
 	}
-	departures := []string{history.NoResume, history.OtherErrors}
+	departures := []string{history.NoResume, history.OtherErrors, history.ServesCutOff}
 	for _, departure := range p.Departures {
 		check(slices.Contains(departures, departure), "there is no departure %q, only %v", departure, departures)
 	}

@@ -44,8 +44,10 @@ func (t *trial) measureStalls(ctx context.Context) (stop func()) {
 			if t.sched.Sleep(measuring, measureEvery) != nil {
 				last--
 			}
+			asked := t.sched.Now()
 			stall := t.askForStalls(ctx, machines)
-			stall.From, stall.Machine = from, beat.Take().Round(time.Millisecond)
+			// The question takes the same way as orders to the nodes, and as clients' traffic if that is tunnelled.
+			stall.From, stall.Machine = from, max(beat.Take(), t.sched.Now()-asked).Round(time.Millisecond)
 			stall.Until = t.recorder.Stalled(stall)
 			t.running.total.Add(int64(stall.Until - from - stall.Lost()))
 			from = stall.Until
