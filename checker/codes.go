@@ -4,6 +4,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -54,7 +55,7 @@ func (a *accountant) judgeCode(x exchange, r *zk.Request, code zk.Code) (notJudg
 		return unknownOpcode, true
 	case code == zk.OK || saysExpired(code):
 		return "", true
-	case r.Op == zk.OpMulti && dependsOnTree(code) && a.header.Claimed(history.ExactZxids):
+	case r.Op == zk.OpMulti && model.DependsOnTree(code) && a.header.Claimed(history.ExactZxids):
 		// ZooKeeper puts a multi's verdict in its steps, and other servers may put it here.
 	case slices.Contains(known.refusals, code):
 		if r.Op.IsWrite() && !a.plain(x, r) {
@@ -113,7 +114,7 @@ func (a *accountant) foreign(x exchange) bool {
 
 // plain reports whether every server must find a request well formed.
 func (a *accountant) plain(x exchange, r *zk.Request) bool {
-	ordinary := wellFormed(r.Path) && topOf(r.Path) != systemName
+	ordinary := model.WellFormed(r.Path) && model.TopOf(r.Path) != model.SystemName
 	switch r.Op {
 	case zk.OpPing, zk.OpCloseSession:
 		return true
@@ -138,9 +139,9 @@ func (a *accountant) plain(x exchange, r *zk.Request) bool {
 		return ordinary || r.Path == "/"
 	}
 	if r.Mode.IsSequential() {
-		ordinary = wellFormed(r.Path+"0") && topOf(r.Path) != systemName
+		ordinary = model.WellFormed(r.Path+"0") && model.TopOf(r.Path) != model.SystemName
 	}
-	_, fits := lifetime(r, false)
+	_, fits := model.Lifetime(r, false)
 	return ordinary && fits && (r.Mode == zk.Container) == (r.Op == zk.OpCreateContainer) && a.plainACL(x, r.ACL)
 }
 

@@ -9,6 +9,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -57,7 +58,7 @@ func (c *coverage) Observe(r history.Record) {
 	switch r.Type {
 	case history.ReplyRecord:
 		op, workload := r.Op, r.Conn.Client.Workload
-		if op.Outcome != history.OK || workload == history.Harness || !isRead(op.Request.Op) && !op.Request.Op.IsWrite() {
+		if op.Outcome != history.OK || workload == history.Harness || !model.IsRead(op.Request.Op) && !op.Request.Op.IsWrite() {
 			return
 		}
 		if c.succeeded[workload]++; op.Request.Op.IsWrite() && op.Request.Op != zk.OpCloseSession {

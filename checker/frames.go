@@ -6,6 +6,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -26,8 +27,6 @@ const (
 	noNewSession   = "refusals to open a session"
 	notResumed     = "resumes that the server declined, as its profile declares"
 	epochReused    = "leaders of an epoch that came again after data was destroyed"
-	eventOutside   = "events for paths outside the model"
-	eventUntracked = "events for watches that the history cannot follow"
 )
 
 // accountant sees to it that no frame passes in silence. Each is a violation, or is counted as not
@@ -120,7 +119,7 @@ func (a *accountant) reply(x exchange) {
 			break // the rest were not tried
 		}
 	}
-	if fits && reason == "" && speaksOfTree(x.Op) {
+	if fits && reason == "" && model.SpeaksOfTree(x.Op) {
 		reason = a.beyondReplay(x)
 	}
 	if reason != "" {
@@ -142,11 +141,11 @@ func (a *accountant) beyondReplay(x exchange) (reason string) {
 		}
 	case r.Op == zk.OpGetAllChildrenNumber && r.Path == "/":
 		return outsideModel
-	case !isRead(r.Op) && !r.Op.IsWrite():
+	case !model.IsRead(r.Op) && !r.Op.IsWrite():
 		return ""
 	}
-	eachPart(x.Op, func(r *zk.Request, reply *zk.Reply) {
-		switch stat := statOf(r, reply); {
+	model.EachPart(x.Op, func(r *zk.Request, reply *zk.Reply) {
+		switch stat := model.StatOf(r, reply); {
 		case r.Op == zk.OpCloseSession || r.Op == zk.OpGetEphemerals:
 		case !modelled(a.header, r.Path):
 			reason = outsideModel
@@ -166,11 +165,11 @@ func opaque(entry zk.ACL) bool {
 
 // modelled reports whether the model of the tree covers a path.
 func modelled(header *history.Header, path string) bool {
-	top := topOf(path)
-	if path == "" || len(path) > longestPath || top == systemName && strings.HasPrefix(path, "/") {
+	top := model.TopOf(path)
+	if path == "" || len(path) > model.LongestPath || top == model.SystemName && strings.HasPrefix(path, "/") {
 		return false
 	}
-	return !header.Claimed(history.SharedTree) || slices.ContainsFunc(header.Workloads, func(w history.Workload) bool { return topOf(w.Root) == top })
+	return !header.Claimed(history.SharedTree) || slices.ContainsFunc(header.Workloads, func(w history.Workload) bool { return model.TopOf(w.Root) == top })
 }
 
 // flawOf says in what way a reply does not have the form that its request calls for, whatever the tree holds.
@@ -220,7 +219,7 @@ func flawOfFailure(results []zk.Reply) string {
 // event looks at an event's form. Whether it was owed is for the check of watches.
 func (a *accountant) event(r history.Record) {
 	e := r.Event
-	if e.Type >= zk.NodeCreated && e.Type <= zk.NodeChildrenChanged && e.State == zk.SyncConnected && (e.Path == "/" || wellFormed(e.Path)) {
+	if e.Type >= zk.NodeCreated && e.Type <= zk.NodeChildrenChanged && e.State == zk.SyncConnected && (e.Path == "/" || model.WellFormed(e.Path)) {
 		return
 	}
 	a.found.add(malformedFrame, func() Violation {

@@ -8,6 +8,7 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -251,7 +252,7 @@ func TestUnusableZxidsMakeTheVerdictUnknown(t *testing.T) {
 	for name, renumber := range map[string]func(*history.Op){
 		"none":          func(op *history.Op) { op.Reply.Zxid = zk.NoZxid },
 		"always one":    func(op *history.Op) { op.Reply.Zxid = 1 },
-		"none on reads": func(op *history.Op) { op.Reply.Zxid = either(isRead(op.Request.Op), 0, op.Reply.Zxid) },
+		"none on reads": func(op *history.Op) { op.Reply.Zxid = either(model.IsRead(op.Request.Op), 0, op.Reply.Zxid) },
 	} {
 		t.Run(name, func(t *testing.T) {
 			judge := func(loses bool) Report {
@@ -307,7 +308,7 @@ func TestWhatIsNotJudgedIsCountedByReason(t *testing.T) {
 	b.rejects(zk.SessionReplaced)
 	report := Judge(a.history(), Options{})
 	assert.Equal(t, Valid, report.Verdict)
-	assert.Equal(t, map[string]int{outsideModel: 1, unknownOpcode: 1, bySettings: 2, perhapsBadForm: 1, eventOutside: 1, notResumed: 1}, report.NotJudged)
+	assert.Equal(t, map[string]int{outsideModel: 1, unknownOpcode: 1, bySettings: 2, perhapsBadForm: 1, "events for paths outside the model": 1, notResumed: 1}, report.NotJudged)
 	assert.Equal(t, []string{history.NoResume}, report.Departures)
 }
 

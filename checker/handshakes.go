@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -90,7 +91,7 @@ func (a *accountant) noteExpiry(n notice, asked time.Duration) {
 // lives on under the next. The same leader can never let it write again.
 func (a *accountant) followSession(x exchange) {
 	epoch := max(x.Reply.Zxid, 0).Epoch()
-	if namesState(x.Op) && epoch > a.epochs[x.conn.Node].epoch {
+	if model.NamesState(x.Op) && epoch > a.epochs[x.conn.Node].epoch {
 		a.epochs[x.conn.Node] = epochSince{epoch, x.Return}
 	}
 	switch {

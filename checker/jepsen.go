@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/zabotage/zabotage/checker/internal/checks"
 	"github.com/zabotage/zabotage/checker/internal/register"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/history/jepsen"
@@ -114,18 +115,16 @@ func describeRegister(h *jepsen.History, name string, ops []jepsen.Op, result re
 // reads only those are kept that a write or a strict sync made linearizable.
 func Registers(h *history.History) *jepsen.History {
 	out := &jepsen.History{Values: []string{"nil"}}
-	for _, k := range (&index{History: h}).keys() {
-		ops, _, data := k.plain()
-		creation := keyAccess{op: k.creation}
-		ops = slices.Insert(ops, 0, jepsen.Op{Kind: jepsen.WriteOp, Call: int64(k.creation.Call), Return: creation.returned()})
+	for _, k := range checks.Registers(h) {
+		ops := k.Ops
 		for i := range ops {
 			ops[i].Value += int32(len(out.Values))
 			ops[i].From += int32(len(out.Values))
 		}
-		for _, text := range data {
+		for _, text := range k.Texts {
 			out.Values = append(out.Values, ednString(text))
 		}
-		out.Registers = append(out.Registers, jepsen.Register{Key: ednString(k.path), Ops: ops})
+		out.Registers = append(out.Registers, jepsen.Register{Key: ednString(k.Path), Ops: ops})
 	}
 	return out
 }

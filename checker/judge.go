@@ -8,9 +8,9 @@ import (
 	"strings"
 
 	"github.com/dustin/go-humanize"
+	"github.com/dustin/go-humanize/english"
 
 	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/zk"
 )
 
 // Options adjusts a judgement. The zero value runs the built-in checks.
@@ -19,6 +19,8 @@ type Options struct {
 	Checks []Check
 	// FaultsPlanned says that the run meant to inject faults, even if its history shows none.
 	FaultsPlanned bool
+	// Tree, if set, is what the servers held when the history began. Otherwise they were new.
+	Tree *InitialTree
 }
 
 // Check is a named group of rules, and the code that applies them.
@@ -44,78 +46,36 @@ type Finding struct {
 	NotJudged map[string]int
 }
 
-// Judge runs every check on a history. The same history always gets the same report.
-func Judge(h *history.History, opts Options) Report {
-	j := judgement{report: tally(h)}
-	j.report.NotJudged, j.report.Departures = map[string]int{}, slices.Clone(h.Header.Departures)
-	var w *witness
-	replay := guard(func() Finding {
-		w = newWitness(newIndex(h))
-		return Finding{Violations: w.found.list, Unknown: cmp.Or(w.unusable, w.undecided)}
-	})
-	coverage := newCoverage(&h.Header, opts)
-	if w == nil {
-		j.add(linearizabilityCheck, replay)
-		for r := range h.Records() {
-			coverage.Observe(r)
-		}
-	} else {
-		j.addBuiltIn(linearizabilityCheck, replay)
-		if w.unusable == "" {
-			j.addBuiltIn(linearizabilityCheck, guard(w.checkOrder))
-		}
-		proved := len(j.violations) == 0 && replay.Unknown == "" && w.zxids.unnumberedReads == 0
-		j.addBuiltIn(linearizabilityCheck, guard(func() Finding { return w.secondOpinion(proved, j.report.Operations) }))
-		j.addBuiltIn(durabilityCheck, guard(func() Finding { return w.checkDurability(proved, &j.report.Writes) }))
-		j.addBuiltIn(watchesCheck, w.byZxid(w.checkWatches))
-		j.addBuiltIn(readsCheck, w.byZxid(w.checkConnections))
-		j.addBuiltIn(sessionsCheck, w.byZxid(w.checkSessions))
-		evidence := &Evidence{History: h, w: w}
-		observers := startObservers(&h.Header, slices.Concat(builtInObservers, opts.Checks))
-		for r := range h.Records() {
-			observers.observe(r)
-			coverage.Observe(r)
-		}
-		observers.settle(evidence)
-		for _, o := range observers {
-			j.add(o.Name, o.finding(evidence))
-		}
+// Judge runs every check on a history, as a Stream does. The same history always gets the same report.
+func Judge(h *history.History, opts Options) Report { return judgeAt(h, opts, usualPace) }
+
+func judgeAt(h *history.History, opts Options, pace pace) Report {
+	s := newStream(h.Header, opts, pace)
+	s.whole, s.grows = h, false
+	for r := range h.Records() {
+		s.Add(r)
 	}
-	j.add(serversCheck, incidents(h))
-	j.add(coverageCheck, coverage.Finding())
-	return j.conclude()
+	return s.Finish()
 }
 
 // guard runs a check. One that crashes has proved nothing, and must not take the others with it.
 func guard(check func() Finding) (f Finding) {
 	defer func() {
 		if cause := recover(); cause != nil {
-			f = Finding{Unknown: fmt.Sprintf("the check crashed: %v\n%s", cause, debug.Stack())}
+			f = crashed(cause)
 		}
 	}()
 	return check()
 }
 
-// byZxid runs a check that rests on the server's zxids, if those are usable.
-func (x *index) byZxid(check func() Finding) Finding {
-	if x.unusable != "" {
-		return Finding{Unknown: x.unusable}
-	}
-	return guard(check)
+func crashed(cause any) Finding {
+	return Finding{Unknown: fmt.Sprintf("the check crashed: %v\n%s", cause, debug.Stack())}
 }
 
 // judgement gathers findings into a report.
 type judgement struct {
 	report     Report
 	violations []Violation
-}
-
-// addBuiltIn files each violation under its rule's check, as one pass over a history serves several.
-func (j *judgement) addBuiltIn(name string, f Finding) {
-	for i := range f.Violations {
-		f.Violations[i].Check = checkOf(f.Violations[i].Rule)
-	}
-	j.add(name, f)
 }
 
 func (j *judgement) add(name string, f Finding) {
@@ -133,7 +93,9 @@ func (j *judgement) add(name string, f Finding) {
 		i, j.report.Checks = len(j.report.Checks), append(j.report.Checks, CheckResult{Name: name})
 	}
 	c := &j.report.Checks[i]
-	c.Covered, c.Reason = joinClauses(c.Covered, f.Covered), joinClauses(c.Reason, f.Unknown)
+	if c.Covered = joinClauses(c.Covered, f.Covered); c.Reason != f.Unknown {
+		c.Reason = joinClauses(c.Reason, f.Unknown)
+	}
 }
 
 func joinClauses(clauses ...string) string {
@@ -161,45 +123,30 @@ func (j *judgement) conclude() Report {
 	return r
 }
 
-func tally(h *history.History) (r Report) {
-	for i := range h.Ops {
-		switch op := &h.Ops[i]; {
-		case op.Request.Op == zk.OpPing:
-		case op.Outcome == history.Unknown:
-			r.Operations.Unknown++
-		case op.Outcome == history.Failed:
-			r.Operations.Failed++
-		default:
-			r.Operations.OK++
-			if op.Request.Op.IsWrite() && op.Request.Op != zk.OpCloseSession {
-				r.Writes.Acknowledged++
-			}
-		}
-	}
-	return r
+// incidents reports what the harness saw for itself.
+type incidents struct {
+	servers int
+	found   findings
 }
 
-func incidents(h *history.History) Finding {
-	var found findings
-	for _, incident := range h.Incidents {
+func (o *incidents) Observe(r history.Record) {
+	if incident := r.Incident; incident != nil {
 		v := Violation{Rule: incident.Rule, Message: incident.Message, At: incident.At}
 		if incident.Node != 0 {
 			v.Nodes = []int{incident.Node}
 		}
-		found.addNow(v)
+		o.found.addNow(v)
 	}
-	return Finding{Violations: found.list, Covered: plural(h.Header.Nodes, "server")}
+}
+
+func (o *incidents) Finding() Finding {
+	return Finding{Violations: o.found.list, Covered: plural(o.servers, "server")}
 }
 
 func cutShort(line int) string {
 	return fmt.Sprintf("the history is cut short at line %d, and was judged as far as it goes", line)
 }
 
-func plural(count int, noun string) string {
-	if count != 1 {
-		noun += "s"
-	}
-	return number(count) + " " + noun
-}
+func plural(count int, noun string) string { return english.Plural(count, noun, "") }
 
 func number(count int) string { return humanize.Comma(int64(count)) }

@@ -10,6 +10,9 @@ import (
 	"github.com/stretchr/testify/assert"
 	"github.com/stretchr/testify/require"
 
+	"github.com/zabotage/zabotage/checker/internal/checks"
+	"github.com/zabotage/zabotage/checker/internal/model"
+	"github.com/zabotage/zabotage/checker/internal/search"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -128,9 +131,18 @@ func swappedBehindItsBack(data string) *history.History {
 }
 
 func TestARejectionThatTheReplayDoesNotShareFailsTheRun(t *testing.T) {
-	w := newWitness(newIndex(swappedBehindItsBack("1")))
+	h := swappedBehindItsBack("1")
+	tree := model.NewTree(&h.Header)
+	run := checks.NewRun(tree)
+	second := checks.NewSecondOpinion(run, 0)
+	for r := range h.Records() {
+		tree.Observe(r)
+		run.Observe(r)
+		second.Observe(r)
+	}
+	second.Settle(&search.Order{})
 	var rules []string
-	for _, v := range w.secondOpinion(true, Operations{}).Violations {
+	for _, v := range second.Finding().Violations {
 		rules = append(rules, v.Rule)
 	}
 	assert.Equal(t, []string{notLinearizable, checkersDisagree}, rules)

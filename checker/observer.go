@@ -58,11 +58,21 @@ func (o *running) try(work func()) {
 	}
 }
 
+// observe guards them all at once, as this is done for every record.
 func (all observers) observe(r history.Record) {
-	for _, o := range all {
-		if o.observer != nil {
-			o.try(func() { o.observer.Observe(r) })
-		}
+	for next := 0; next < len(all); next++ {
+		func() {
+			defer func() {
+				if cause := recover(); cause != nil {
+					all[next].observer, all[next].crash = nil, crashed(cause)
+				}
+			}()
+			for ; next < len(all); next++ {
+				if o := all[next].observer; o != nil {
+					o.Observe(r)
+				}
+			}
+		}()
 	}
 }
 

@@ -8,7 +8,7 @@ import (
 
 	"github.com/stretchr/testify/require"
 
-	"github.com/zabotage/zabotage/checker/internal/register"
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -30,8 +30,10 @@ func improvise(random *rand.Rand, turns int, request func(payload string) zk.Req
 			p.op = p.send(request(fmt.Sprint("v", turn)))
 		case random.IntN(30) == 0:
 			p.expire()
+			p.hangUp()
 			*p = player{actor: s.connect(1)}
 		case random.IntN(8) == 0:
+			p.hangUp()
 			*p = player{actor: p.resume(1)}
 		case p.reply == nil:
 			p.reply = new(p.run(p.op))
@@ -45,7 +47,9 @@ func improvise(random *rand.Rand, turns int, request func(payload string) zk.Req
 
 // damage changes one reply, and reports whether there was one to change.
 func damage(random *rand.Rand, s *story) bool {
-	answered := slices.DeleteFunc(slices.Clone(s.ops[1:]), func(op *history.Op) bool { return statOf(&op.Request, &op.Reply) == nil || op.Outcome != history.OK })
+	answered := slices.DeleteFunc(slices.Clone(s.ops[1:]), func(op *history.Op) bool {
+		return model.StatOf(&op.Request, &op.Reply) == nil || op.Outcome != history.OK
+	})
 	if len(answered) == 0 {
 		return false
 	}
@@ -61,7 +65,7 @@ func damage(random *rand.Rand, s *story) bool {
 	return true
 }
 
-// The replay also uses zxids, so it may reject more than Porcupine does, but never less.
+// The replay also uses zxids, so it may reject more than Porcupine does, but never less: that would be a disagreement.
 func TestTheReplayAgreesWithPorcupine(t *testing.T) {
 	refuted := 0
 	for seed := range uint64(histories) {
@@ -71,18 +75,12 @@ func TestTheReplayAgreesWithPorcupine(t *testing.T) {
 		}, history.StrictSync)
 		damaged := seed%2 == 1 && damage(random, s)
 		s.Complete = true
-		w := newWitness(newIndex(s.history()))
-		accepted := len(w.found.list)+len(w.checkOrder().Violations)+len(w.checkConnections().Violations) == 0
-		require.Empty(t, w.undecided, "seed %d", seed)
-		require.True(t, accepted || damaged, "seed %d: %v", seed, w.found.list)
-		for _, k := range w.keys() {
-			search := k.search()
-			plain, _, _ := k.plain()
-			require.False(t, search.Refuted() && accepted, "seed %d", seed)
-			require.False(t, search.Linearizable && register.Exact(plain, 0).Refuted(), "seed %d", seed)
-			if search.Refuted() {
-				refuted++
-			}
+		report := Judge(s.history(), Options{})
+		require.NotContains(t, rulesOf(report), checkersDisagree, "seed %d", seed)
+		require.True(t, len(report.Violations) == 0 || damaged, "seed %d: %v", seed, report.Violations)
+		require.NotEqual(t, Unknown, report.Checks[0].Verdict, "seed %d", seed)
+		if len(report.Violations) > 0 {
+			refuted++
 		}
 	}
 	require.Greater(t, refuted, histories/10)

@@ -3,8 +3,8 @@ package checker
 import (
 	"cmp"
 	"slices"
-	"strings"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/checker/internal/timing"
 )
 
@@ -57,10 +57,5 @@ func explains(cause, v Violation) bool {
 	case cause.Rule == lostWrite || cause.Rule == lostRead || cause.Rule == zxidReused:
 		return true
 	}
-	return cause.Path != "" && topOf(cause.Path) == topOf(v.Path)
-}
-
-func topOf(path string) string {
-	top, _, _ := strings.Cut(strings.TrimPrefix(path, "/"), "/")
-	return top
+	return cause.Path != "" && model.TopOf(cause.Path) == model.TopOf(v.Path)
 }

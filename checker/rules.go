@@ -3,6 +3,7 @@ package checker
 import (
 	"slices"
 
+	"github.com/zabotage/zabotage/checker/internal/checks"
 	"github.com/zabotage/zabotage/checker/internal/timing"
 	"github.com/zabotage/zabotage/history"
 )
@@ -22,42 +23,42 @@ const (
 
 // The built-in rules.
 const (
-	notLinearizable   = "not-linearizable"
-	zxidReused        = "zxid-reused"
-	appliedTwice      = "applied-twice"
-	tornMulti         = "torn-multi"
-	wrongPermission   = "wrong-permission"
-	staleSync         = "stale-sync"
-	staleFollowerSync = "stale-follower-sync"
-	checkersDisagree  = "checkers-disagree"
+	notLinearizable   = checks.NotLinearizable
+	zxidReused        = checks.ZxidReused
+	appliedTwice      = checks.AppliedTwice
+	tornMulti         = checks.TornMulti
+	wrongPermission   = checks.WrongPermission
+	staleSync         = checks.StaleSync
+	staleFollowerSync = checks.StaleFollowerSync
+	checkersDisagree  = checks.CheckersDisagree
 
-	lostWrite      = "lost-write"
-	lostRead       = "read-undone"
-	refusedApplied = "refused-write-applied"
-	diverged       = "servers-diverged"
+	lostWrite      = checks.LostWrite
+	lostRead       = checks.LostRead
+	refusedApplied = checks.RefusedApplied
+	diverged       = checks.Diverged
 
-	missedEvent     = "missed-event"
-	lateEvent       = "late-event"
-	earlyEvent      = "early-event"
-	spuriousEvent   = "spurious-event"
-	eventOrder      = "event-order"
-	forbiddenEvent  = "forbidden-event"
-	wrongWatchReply = "wrong-watch-reply"
+	missedEvent     = checks.MissedEvent
+	lateEvent       = checks.LateEvent
+	earlyEvent      = checks.EarlyEvent
+	spuriousEvent   = checks.SpuriousEvent
+	eventOrder      = checks.EventOrder
+	forbiddenEvent  = checks.ForbiddenEvent
+	wrongWatchReply = checks.WrongWatchReply
 
-	wrongRead    = "wrong-read"
-	wrongStat    = "wrong-stat"
-	phantomValue = "phantom-value"
-	wentBack     = "session-went-back"
-	clientOrder  = "client-order"
+	wrongRead    = checks.WrongRead
+	wrongStat    = checks.WrongStat
+	phantomValue = checks.PhantomValue
+	wentBack     = checks.WentBack
+	clientOrder  = checks.ClientOrder
 
-	writeAfterEnd     = "write-after-end"
-	resumedAfterEnd   = "resumed-after-end"
-	ephemeralOutlived = "ephemeral-outlived"
-	ephemeralVanished = "ephemeral-vanished"
+	writeAfterEnd     = checks.WriteAfterEnd
+	resumedAfterEnd   = checks.ResumedAfterEnd
+	ephemeralOutlived = checks.EphemeralOutlived
+	ephemeralVanished = checks.EphemeralVanished
 	earlyExpiry       = timing.EarlyExpiry
 	lateExpiry        = timing.LateExpiry
-	sessionMoved      = "session-moved"
-	sessionStolen     = "session-stolen"
+	sessionMoved      = checks.SessionMoved
+	sessionStolen     = checks.SessionStolen
 	sessionReplaced   = "session-replaced"
 	falseExpiry       = "false-expiry"
 

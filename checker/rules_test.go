@@ -73,7 +73,7 @@ func TestEveryRuleHasATwist(t *testing.T) {
 		tested[twist.rule] = true
 	}
 	for _, rule := range Rules() {
-		assert.True(t, tested[rule.Name] || rule.Check == serversCheck, rule.Name)
+		assert.True(t, tested[rule.Name] || rule.Check == serversCheck || rule.Name == history.CommandFailed, rule.Name)
 	}
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -104,6 +105,8 @@ func (a *actor) toldExpired() {
 func (a *actor) expire() {
 	a.commit(func(t naiveTree) bool { t.endSession(a.session(), a.zxid); return true })
 }
+
+func (a *actor) hangUp() { a.Conns[a.conn].Closed = a.tick() }
 
 func (a *actor) freeze() { a.frozen = a.zxid }
 
@@ -213,7 +216,7 @@ func (t naiveTree) children(dir string) (names []string) {
 func (t naiveTree) read(r zk.Request) zk.Reply {
 	n, found := t[r.Path]
 	switch {
-	case !isRead(r.Op):
+	case !model.IsRead(r.Op):
 		return zk.Reply{Path: r.Path}
 	case !found:
 		return zk.Reply{Err: zk.ErrNoNode}

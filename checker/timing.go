@@ -4,12 +4,14 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/checker/internal/checks"
+	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/checker/internal/timing"
 	"github.com/zabotage/zabotage/history"
 )
 
 // notExercised is what a check has covered if it met nothing to judge.
-const notExercised = "not exercised"
+const notExercised = checks.NotExercised
 
 // timed is an Observer for one of the checks in package timing.
 type timed struct {
@@ -43,7 +45,7 @@ func (t *timed) Finding() Finding {
 }
 
 func zxidsOf(header *history.Header) timing.Zxids {
-	return timing.Zxids{NameState: namesState, NameWrite: func(op *history.Op) bool { return ownsZxid(header, op) }}
+	return timing.Zxids{NameState: model.NamesState, NameWrite: func(op *history.Op) bool { return model.OwnsZxid(header, op) }}
 }
 
 func startExpiry(header *history.Header) Observer {
