@@ -51,9 +51,3 @@ func MuxConfig() *yamux.Config {
 	config.StreamOpenTimeout = 0
 	return config
 }
-
-// LogPage is the server's log from the position that CallLogs was given, which counts lines from 0, and the position after it.
-type LogPage struct {
-	Lines []cluster.LogLine
-	Next  int
-}
