@@ -110,6 +110,18 @@ func TestNoElectionIsBlamedForAWriteThatItsWinnerHad(t *testing.T) {
 	assert.Nil(t, s.account(v, ""), "logs that it cannot read give no account")
 }
 
+func TestACrashIsNotBlamedForWhatACutHadAlreadyTaken(t *testing.T) {
+	s := newStage()
+	s.fault("crash", "", 3.5, 4, 2)
+	lost := s.did(2, 0, write, 0x100000005)
+	logs := strings.Replace(strings.ReplaceAll(twoReigns, "LAST", "0x100000004"), "\t2 4.9", `2 3.0 INFO catching up by TRUNC peer=3 last=0x100000005
+		2 4.0 INFO recovered from disk last=0x100000004 applied=0x0 acceptedEpoch=1 currentEpoch=1
+		2 4.9`, 1)
+	told := s.account(checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{lost}}, logs)
+	assert.Contains(t, told.Text, "At 3.000 s node 2 cut its log back, and was next seen with a log that ended at 0x100000004.")
+	assert.NotContains(t, told.Text, "crash")
+}
+
 func TestAStaleAnswerIsLaidOnTheLeaderThatWasLeftBehind(t *testing.T) {
 	s := newStage()
 	s.fault("partition", "", 3, 8, 1)

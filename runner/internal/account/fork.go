@@ -56,7 +56,8 @@ func (f *fork) tell() *result.Account {
 	}
 	f.say("%s acknowledged by %s while node %d led%s.", subject, clock(w.until), w.orderedBy.node, where)
 
-	struck, nodes, when := f.tellRestarts(them)
+	cut := f.tellEarlierCuts()
+	struck, nodes, when := f.tellRestarts(them, cut)
 	if struck == f.run.Nodes {
 		f.say("No node was left with %v.", w.last)
 		f.say("At %s node %d began to lead, with a log that ended at %v.", clock(f.at), f.node, f.last)
@@ -85,16 +86,36 @@ func (f *fork) keepers() map[int]milestone {
 	return keepers
 }
 
+// tellEarlierCuts tells of nodes that gave up the writes for a would-be leader before this one, and returns them.
+func (f *fork) tellEarlierCuts() map[int]bool {
+	cut := map[int]bool{}
+	var told chronicle
+	for node := 1; node <= f.run.Nodes; node++ {
+		own := f.milestones.of(node, f.lacks.until, f.at)
+		for i, m := range own {
+			if m.at > f.elected || m.step != byTrunc && m.step != bySnap || f.lacks.held(m) != holdsAll {
+				continue
+			}
+			if next := slices.IndexFunc(own[i+1:], func(m milestone) bool { return m.knowsLast }); next >= 0 && f.lacks.missingAt(own[i+1+next]) {
+				cut[node], f.deciding[m] = true, true
+				told.note(m.at, "node %d %s, and was next seen with a log that ended at %v.", node, m.step, own[i+1+next].last)
+			}
+		}
+	}
+	f.story = append(f.story, told.story()...)
+	return cut
+}
+
 // tellRestarts names the faults after which a node started without the writes, and returns how many nodes did so, and the last such fault.
 // A node that was down before the first of them is no news, unless it is the leader.
-func (f *fork) tellRestarts(them string) (struck int, lastNodes []int, lastAt time.Duration) {
+func (f *fork) tellRestarts(them string, cut map[int]bool) (struck int, lastNodes []int, lastAt time.Duration) {
 	byFault := map[*result.Fault]milestones{}
 	for node := 1; node <= f.run.Nodes; node++ {
 		start := f.milestones.of(node, f.lacks.until, f.at).latest(started)
 		if later := f.milestones.of(node, f.at, forever); start == nil && len(later) > 0 && later[0].step == started {
 			start = &later[0] // it was down at the election
 		}
-		if start == nil || !f.lacks.missingAt(*start) {
+		if start == nil || cut[node] || !f.lacks.missingAt(*start) {
 			continue
 		}
 		fault := f.lastFault(node, 0, min(start.at, f.at), stops...)
