@@ -17,7 +17,11 @@ type Run struct {
 	Format int `json:"format"`
 	checker.Report
 
-	Scenario string `json:"scenario,omitempty"`
+	// Account is how the first violation came about, if the record shows anything of that.
+	Account *Account `json:"cause,omitempty"`
+
+	Scenario    string `json:"scenario,omitempty"`
+	Description string `json:"description,omitempty"`
 	// On is the world: "docker" or "sim".
 	On string `json:"on,omitempty"`
 	// Server is named as --server names it, and ServerVersion as it names itself.

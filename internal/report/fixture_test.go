@@ -87,12 +87,23 @@ func (s *staged) loseWrite() *staged {
 	return s
 }
 
+// explained adds an account of the lost write, which turns on the election at 5 s.
+func (s *staged) explained() *staged {
+	s.run.Description, s.run.Faults[1].OutsideModel = "Crashes the leader.", true
+	s.run.Account = &result.Account{Text: "Node 2 won the election with the shorter log.", At: 5, Nodes: []int{2}, Steps: []result.Step{
+		{At: 4.1, Node: 3, Text: "looked for a leader", Holds: "all"},
+		{At: 5, Node: 2, Text: "won the election", Holds: "none", Deciding: true},
+	}}
+	return s
+}
+
 // poison puts hostile text wherever a server or a user can put text.
 func (s *staged) poison() *staged {
 	r, h := s.run, s.history
 	r.Scenario, r.Server, r.ServerVersion, r.Notes, r.RarePaths = hostile, hostile, hostile, []string{hostile}, map[string]int{hostile: 1}
 	r.Checks[1] = checker.CheckResult{Name: hostile, Verdict: checker.Unknown, Covered: hostile, Reason: hostile}
 	r.Faults[1].Detail, r.Faults[1].Evidence = hostile, hostile
+	r.Description, r.Account = hostile, &result.Account{Text: hostile, At: 5.5, Steps: []result.Step{{At: 5.5, Node: 3, Text: hostile, Holds: hostile}}}
 	v := &r.Violations[0]
 	v.Message, v.Path, v.Events = hostile, hostile, []int{0}
 	v.Consequences = []checker.Violation{{Check: "durability", Rule: hostile, Message: hostile}}

@@ -67,6 +67,8 @@ var pages = sync.OnceValue(func() *template.Template {
 		"restLines":       func(text string) []string { return printableLines(clip(text, maxDetailsText))[1:] },
 		"share":           func(part, whole int) int { return percent(float64(part), float64(whole)) },
 		"span":            span,
+		"stepTable":       tableOf,
+		"cause":           causeOf,
 		"symbol":          symbol,
 		"tally":           tally,
 	}).ParseFS(web, "web/*.html"))

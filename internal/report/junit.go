@@ -115,6 +115,9 @@ func checkProblem(check checker.CheckResult, r *result.Run, proofs excerpt) *jun
 		}
 		if lines == nil {
 			kind, message = v.Rule, v.Message
+			if check.Name == r.Violations[0].Check {
+				lines = accountLines(r)
+			}
 		}
 		lines = append(lines, Printable(tally(v))+" at "+moment(v.At.Seconds()))
 		lines = append(append(lines, explain(v, r, proofs).lines()...), "")

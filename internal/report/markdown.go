@@ -14,13 +14,19 @@ import (
 const (
 	maxMarkdownViolations = 5
 	maxMarkdownLines      = 60
-	maxMarkdownText       = 1000
+	maxMarkdownText       = 2000
 )
 
 // runMarkdown writes a run's summary as GitHub-flavoured Markdown.
 func runMarkdown(w io.Writer, r *result.Run, proofs excerpt) error {
 	var m markdown
 	m.verdict(r.Verdict, r.Scenario, headline(r))
+	if r.Account != nil {
+		fmt.Fprintf(&m, "**How it came about.** %s\n\n", escapeMarkdown(r.Account.Text))
+	}
+	for _, line := range preface(r) {
+		m.WriteString(escapeMarkdown(line) + "\n\n") // each starts with words of our own
+	}
 	for i, v := range r.Violations {
 		if i == maxMarkdownViolations {
 			fmt.Fprintf(&m, "And %s more in %s.\n\n", number(len(r.Violations)-i), RunPage)

@@ -19,6 +19,7 @@ func TestPagesInABrowser(t *testing.T) {
 	for name, test := range map[string]func(*testing.T, chromium){
 		"a passing run shows what was proved":    passingPage,
 		"a failing run leads to its violation":   failingPage,
+		"an account leads, at any width":         accountPage,
 		"the pointer zooms, chooses and reveals": pointer,
 		"the keyboard does as much":              keyboard,
 		"both themes reach the canvases":         themes,
@@ -66,6 +67,27 @@ func failingPage(t *testing.T, browser chromium) {
 	assert.Equal(t, "At 5.500 s", page.text("#moment-title"))
 	assert.Regexp(t, `n2 leading epoch 2\s+5\.500 s`, page.text("#moment-logs"))
 	assert.True(t, evaluate[bool](page, `document.querySelector("#moment-logs").getBoundingClientRect().top < innerHeight`))
+}
+
+func accountPage(t *testing.T, browser chromium) {
+	page := openRun(t, browser, stage(900).loseWrite().explained())
+	from, to := page.view()
+	assert.True(t, 4 < from && from < 5 && 5 < to && to < 6, "the view, %v to %v, is zoomed on the cause", from, to)
+	assert.Equal(t, "At 5.000 s", page.text("#moment-title"))
+	assert.Contains(t, page.text("#moment-logs .deciding"), "leading epoch 2")
+	assert.Regexp(t, `Crashes the leader(?s:.*)by crash. That is outside ZAB's model`, page.text(".verdict"))
+	page.click(`.steps a[data-from="4.1"]`)
+	assert.Equal(t, "At 4.100 s", page.text("#moment-title"))
+	page.click(`#cause .button`)
+	assert.Equal(t, "At 5.000 s", page.text("#moment-title"))
+
+	for _, width := range []int64{1400, 375} {
+		page.do(chromedp.EmulateViewport(width, 800))
+		assert.Contains(t, page.text(".account"), "with the shorter log")
+		assert.Contains(t, page.text(".steps .deciding"), "won the election")
+		assert.True(t, evaluate[bool](page, `cause.offsetTop < violations.offsetTop && document.documentElement.scrollWidth <= innerWidth &&
+			[...cause.querySelectorAll(".logged")].every((cell) => cell.getBoundingClientRect().right <= innerWidth)`), "at %d pixels", width)
+	}
 }
 
 func pointer(t *testing.T, browser chromium) {
@@ -148,9 +170,10 @@ func hostilePages(t *testing.T, browser chromium) {
 	assert.False(t, evaluate[bool](index, injected))
 
 	page := openTab(t, browser, filepath.Join(c.Dir, c.Failures[0].Shortest.Dir, RunPage))
+	page.click(`[data-command="reset"]`)
 	x, y := page.pointAt("Faults", 5, 30)
 	page.do(chromedp.MouseEvent(chromedp.MouseMoved, x, y))
-	for _, selector := range []string{"h1", ".proof", "#checks", "#faults", "#moment-logs", "#tooltip"} {
+	for _, selector := range []string{"h1", ".account", ".steps", ".proof", "#checks", "#faults", "#moment-logs", "#tooltip"} {
 		assert.Contains(t, page.text(selector), markup, selector)
 	}
 	assert.NotContains(t, page.text("body"), "\u202e")

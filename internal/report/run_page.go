@@ -53,12 +53,15 @@ func runFrame(r *result.Run) frame {
 	if len(r.Violations) > 0 {
 		sections = slices.Insert(sections, 0, section{"violations", "Violations"})
 	}
+	if r.Account != nil {
+		sections = slices.Insert(sections, 0, section{"cause", "Cause"})
+	}
 	if len(r.Faults) > 0 {
 		sections = append(sections, section{"faults", "Faults"})
 	}
 	return frame{
 		Verdict: r.Verdict, Subject: fmt.Sprintf("%s, seed %d", r.Scenario, r.Seed), Headline: headline(r), Setting: setting(r),
-		Notes: append(unjudgedLines(r.NotJudged, r.Departures), r.Notes...), Sections: sections, Tiles: runTiles(r), Build: r.Build, Dir: r.Dir,
+		Notes: slices.Concat(preface(r), unjudgedLines(r.NotJudged, r.Departures), r.Notes), Sections: sections, Tiles: runTiles(r), Build: r.Build, Dir: r.Dir,
 		Style: template.CSS(inline("theme.css", "page.css", "timeline.css")),
 		Script: template.JS(inline("page.js", "view.js", "pen.js", "lanes.js", "clients.js", "plots.js",
 			"moment.js", "controls.js", "timeline.js")),

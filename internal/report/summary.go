@@ -4,6 +4,8 @@ import (
 	"fmt"
 	"io"
 	"path/filepath"
+	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/mitchellh/go-wordwrap"
@@ -45,6 +47,12 @@ type sheet struct {
 
 func (s *sheet) run(r *result.Run, proofs excerpt) {
 	s.verdict(r.Verdict, headline(r))
+	if r.Verdict == checker.Invalid {
+		for _, paragraph := range append(accountLines(r), preface(r)...) {
+			s.WriteString("\n")
+			s.hang("  ", 2, paragraph)
+		}
+	}
 	if len(r.Violations) > 0 {
 		s.violation(explain(r.Violations[0], r, proofs))
 		s.otherViolations(r.Violations[1:])
@@ -81,12 +89,26 @@ func (s *sheet) violation(e explanation) {
 		s.hang("  ", 2, rest[0])
 		rest = nil
 	} else if len(rest) > maxMessageLines {
-		rest = append(rest[:maxMessageLines], "…")
+		rest = lastWords(rest)
 	}
 	for _, line := range append(rest, e.evidenceLines()...) {
 		s.WriteString("  " + line + "\n")
 	}
 }
+
+// lastWords shortens a log to its end, or a stack to its start, which is where each names the cause.
+func lastWords(lines []string) []string {
+	from := slices.IndexFunc(lines, stackHead.MatchString)
+	if from < 0 || from > len(lines)-maxMessageLines {
+		return append([]string{"…"}, lines[len(lines)-maxMessageLines:]...)
+	}
+	if from <= 2 { // how it ended comes just before
+		return append(lines[:maxMessageLines], "…")
+	}
+	return slices.Concat([]string{"…"}, lines[from:from+maxMessageLines], []string{"…"})
+}
+
+var stackHead = regexp.MustCompile(`^(panic: |fatal error: |goroutine \d|Exception in thread |([a-z]\w*\.)+\w*(Exception|Error)\b)`)
 
 func (s *sheet) otherViolations(others []checker.Violation) {
 	if len(others) > 0 {

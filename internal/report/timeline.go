@@ -26,6 +26,7 @@ const (
 // timeline is the data of the page's script. web/types.d.ts describes it.
 type timeline struct {
 	End        float64             `json:"end"`
+	Cause      *timelineCause      `json:"cause,omitempty"`
 	Violations []timelineViolation `json:"violations"`
 	Faults     []timelineFault     `json:"faults"`
 	Roles      [][]roleSpan        `json:"roles"`
@@ -62,14 +63,14 @@ type roleSpan struct {
 func packTimeline(r *result.Run, d *Digest, violations []explanation, closeUps []laneMark, logs Logs) (string, []string, error) {
 	h := &d.outline
 	t := timeline{
-		End: seconds(h.End), Violations: timelineViolations(violations), Faults: timelineFaults(r.Faults),
+		End: seconds(h.End), Cause: causeOf(r.Account), Violations: timelineViolations(violations), Faults: timelineFaults(r.Faults),
 		Roles: roleSpans(h), Plots: d.plotter.plots(h.End),
 	}
 	for marks, lines := maxMarks, maxLogLines; ; marks, lines = marks/2, lines/2 {
 		var thinnedClients, thinnedLogs []string
 		d.lanes.thin(marks, h.End)
 		t.Clients, thinnedClients = d.lanes.draw(&h.Header, closeUps)
-		t.Logs, thinnedLogs = logLines(h, violations, logs, lines)
+		t.Logs, thinnedLogs = logLines(h, r.Account, violations, logs, lines)
 		packed, err := pack(&t)
 		if err != nil || len(packed) <= maxTimelineBytes || lines == 0 {
 			return packed, append(thinnedClients, thinnedLogs...), err

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/result"
 )
 
 const maxLogText = 500
@@ -18,21 +19,23 @@ type logLine struct {
 	At   float64 `json:"at"`
 	Node int     `json:"node"`
 	Text string  `json:"text"`
+	// Deciding marks a line that the account rests on.
+	Deciding bool `json:"deciding,omitempty"`
 }
 
 // logLines merges the nodes' logs, keeps the limit most telling lines, and says what it left out.
-func logLines(h *history.History, violations []explanation, logs Logs, limit int) (lines []logLine, thinned []string) {
+func logLines(h *history.History, account *result.Account, violations []explanation, logs Logs, limit int) (lines []logLine, thinned []string) {
 	lines = []logLine{}
 	prune := func() {
 		slices.SortStableFunc(lines, func(a, b logLine) int { return cmp.Or(cmp.Compare(a.At, b.At), a.Node-b.Node) })
 		if len(lines) > limit {
-			lines = mostTelling(lines, h, violations, limit)
+			lines = mostTelling(lines, h, account, violations, limit)
 		}
 	}
 	all := 0
 	for node, line := range logs {
 		all++
-		if lines = append(lines, logLine{seconds(line.At), node, clip(line.Text, maxLogText)}); len(lines) > limit+maxLogLines {
+		if lines = append(lines, logLine{At: seconds(line.At), Node: node, Text: clip(line.Text, maxLogText)}); len(lines) > limit+maxLogLines {
 			prune()
 		}
 	}
@@ -41,16 +44,20 @@ func logLines(h *history.History, violations []explanation, logs Logs, limit int
 			number(limit), count(all, "log line"))}
 	}
 	for i := range lines {
+		lines[i].Deciding = decides(account, lines[i])
 		lines[i].Text = Printable(strings.ReplaceAll(lines[i].Text, "\t", "  "))
 	}
 	return lines, thinned
 }
 
 // mostTelling gives up to half of the limit to the lines around violations, and the rest to those around anything else.
-func mostTelling(lines []logLine, h *history.History, violations []explanation, limit int) []logLine {
+func mostTelling(lines []logLine, h *history.History, account *result.Account, violations []explanation, limit int) []logLine {
 	var broken, others []time.Duration
 	for _, v := range violations {
 		broken = append(broken, v.At)
+	}
+	if account != nil {
+		broken = append(broken, time.Duration(account.At*float64(time.Second)))
 	}
 	for _, f := range h.Faults {
 		others = append(others, f.Start, f.End)

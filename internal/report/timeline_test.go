@@ -64,9 +64,9 @@ func TestThinningKeepsTheLogsAroundAViolation(t *testing.T) {
 	for ms := range 10_000 {
 		s.logs[3] = append(s.logs[3], cluster.LogLine{At: time.Duration(ms) * time.Millisecond, Text: fmt.Sprint("at ", ms)})
 	}
-	lines, thinned := logLines(s.history, s.explanations(), s.logLines, 200)
+	lines, thinned := logLines(s.history, nil, s.explanations(), s.logLines, 200)
 	require.Len(t, lines, 200)
-	for _, want := range []logLine{{5.46, 3, "at 5460"}, {5.54, 3, "at 5540"}, {4, 3, "at 4000"}, {5, 2, "leading epoch 2"}} {
+	for _, want := range []logLine{{5.46, 3, "at 5460", false}, {5.54, 3, "at 5540", false}, {4, 3, "at 4000", false}, {5, 2, "leading epoch 2", false}} {
 		assert.Contains(t, lines, want)
 	}
 	assert.Contains(t, thinned[0], "200 of 10,002 log lines")

@@ -59,7 +59,7 @@ function goToViolation(run, view, index) {
 function listenToLinks(run, view) {
   const cards = [...document.querySelectorAll(".violation")];
   for (const link of document.querySelectorAll("a")) {
-    const { violation, from, to } = link.dataset;
+    const { violation, at, from, to } = link.dataset;
     if (!violation && !from) {
       continue;
     }
@@ -70,7 +70,7 @@ function listenToLinks(run, view) {
       } else {
         const card = cards.findIndex((card) => card.contains(link));
         view.violation = card < 0 ? view.violation : card;
-        view.cursor = Number(from);
+        view.cursor = Number(at || from);
         view.frame(Number(from), Number(to));
       }
       byId("timeline").scrollIntoView();

@@ -77,11 +77,11 @@ function showOperations(run, time) {
  * Fills a list with lines in order of time, and scrolls it to a rule drawn at the chosen moment.
  * @param {HTMLElement} list
  * @param {number} time
- * @param {{at: number, who: string, text: string}[]} lines
+ * @param {{at: number, who: string, text: string, deciding?: boolean}[]} lines
  * @param {string} ifEmpty
  */
 function showAround(list, time, lines, ifEmpty) {
-  const items = lines.map((line) => listItem(`${line.at.toFixed(3)} ${line.who} `, line.text));
+  const items = lines.map((line) => listItem(`${line.at.toFixed(3)} ${line.who} `, line.text, line.deciding ? "deciding" : ""));
   const now = lines.length > 0 ? listItem("", timeText(time), "now") : listItem(ifEmpty, "");
   items.splice(lines.filter((line) => line.at <= time).length, 0, now);
   list.replaceChildren(...items);

@@ -71,7 +71,12 @@ function startTimeline(run) {
   prefersDark.addEventListener("change", view.changed);
   byId("theme").addEventListener("click", view.changed);
 
-  // The most telling moment is chosen at first: the violation, or else the fault that hurt most.
+  if (run.cause) {
+    view.cursor = run.cause.at;
+    view.frame(run.cause.from, run.cause.until);
+    return;
+  }
+  // Without a cause, the most telling moment is the violation, or else the fault that hurt most.
   const worst = [...run.faults].sort((a, b) => b.writesDown - a.writesDown)[0];
   view.cursor = (run.violations[0] || worst || { at: 0 }).at;
   showActivity(run, view);

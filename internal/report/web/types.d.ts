@@ -2,6 +2,8 @@
 
 interface Timeline {
   end: number;
+  /** The moment that the account turns on, and the span of its deciding steps. */
+  cause?: { at: number; from: number; until: number };
   violations: Violation[];
   faults: Fault[];
   /** Each node's roles in order, from node 1. */
@@ -19,7 +21,7 @@ interface Fault extends Span { kind: string; nodes: number[]; text: string; took
 interface RoleSpan extends Span { role: string; epoch: number }
 interface Client { id: number; label: string; marks: Mark[] }
 interface Mark extends Span { kind: "ok" | "refused" | "unknown" | "event"; node: number; text: string }
-interface LogLine { at: number; node: number; text: string }
+interface LogLine { at: number; node: number; text: string; deciding?: boolean }
 
 /** One value for each `step` seconds: rates per second, and latencies in seconds, zero where nothing was answered. */
 interface Plots { step: number; reads: number[]; writes: number[]; median: number[]; p99: number[]; refused: number[]; unknown: number[] }

@@ -12,6 +12,7 @@ import (
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/account"
 	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/scenario"
 )
@@ -80,11 +81,19 @@ func (o *Outcome) Save(out string) (err error) {
 			return err
 		}
 	}
-	err = cmp.Or(o.Result.Write(o.dir), o.saveLogs())
+	err = cmp.Or(o.saveLogs(), o.explain(), o.Result.Write(o.dir))
 	for name, text := range o.outputs {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(o.dir, folder.Logs, name), text, 0o644))
 	}
 	return cmp.Or(err, report.WriteRun(o.dir, o.Result, o.digest, o.records, folder.ReadLogs(o.dir, o.Scenario.Nodes)))
+}
+
+// explain needs the logs to be in the folder.
+func (o *Outcome) explain() (err error) {
+	defer survive(&err)
+	o.Result.Description = o.Scenario.Description
+	o.Result.Account = account.Of(o.Result, o.records, folder.ReadLogs(o.dir, o.Scenario.Nodes))
+	return nil
 }
 
 func (o *Outcome) saveRecords(out string) (err error) {
