@@ -25,6 +25,8 @@ const (
 	DiskError Kind = "disk-error"
 	Wipe      Kind = "wipe"
 	Corrupt   Kind = "corrupt"
+	Reconfig  Kind = "reconfig"
+	WrongData Kind = "wrong-data"
 )
 
 // Shape is a variant of a kind of fault.
@@ -53,6 +55,14 @@ const (
 
 	Flip     Shape = "flip"     // corrupt: one bit
 	Truncate Shape = "truncate" // corrupt: the file's end
+
+	Remove  Shape = "remove"  // reconfig: the target leaves
+	Demote  Shape = "demote"  // reconfig: the target only observes
+	Replace Shape = "replace" // reconfig: the target becomes the whole membership, and all of it votes
+
+	Backup  Shape = "backup"  // wrong-data: the target's own, from before the latest writes
+	Foreign Shape = "foreign" // wrong-data: that of another ensemble
+	Empty   Shape = "empty"   // wrong-data: none
 )
 
 // KindInfo describes a kind of fault.
@@ -97,6 +107,7 @@ func init() {
 		powerLossKind, diskSlowKind, diskFullKind, diskErrorKind,
 		wipeKind, corruptKind,
 		loseReplyKind, expireKind,
+		reconfigKind, wrongDataKind,
 	}
 	allowed = Values()
 }

@@ -19,6 +19,9 @@ func (d *swarm) drawFaults() {
 	d.Duration = time.Duration(d.between(45, 75)) * swarmTick
 	streams, leastGap := d.between(2, 5), 400
 	switch roll := d.rng.IntN(100); {
+	case d.Nodes > 1 && d.percent(15):
+		d.shiftMembers()
+		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800
 	case d.voters() > 2 && roll < 50:
 		d.shiftQuorums()
 		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800
@@ -37,6 +40,9 @@ func (d *swarm) drawFaults() {
 	}
 	// Triggers may never fire and disks may be idle, so one fault is sure to bite.
 	d.add(swarmCalm+d.millis(100, 3000), nemesis.Fault{Kind: nemesis.Crash, For: nemesis.Exactly(d.millis(5, 500))})
+	if d.Nodes > 1 && d.percent(6) {
+		d.blunder()
+	}
 	if d.voters() > 2 && d.percent(10) {
 		d.keepMinorityAway()
 	}
@@ -87,7 +93,7 @@ func (d *swarm) drawHabit() habit {
 		nemesis.Partition, nemesis.Partition, nemesis.Partition, nemesis.Cut, nemesis.Pause,
 	}
 	for _, info := range nemesis.Kinds() {
-		if !info.OutsideModel {
+		if !info.OutsideModel && info.Kind != nemesis.WrongData { // which keeps clients away too long to repeat
 			kinds = append(kinds, info.Kind)
 		}
 	}
@@ -144,7 +150,7 @@ func (d *swarm) size(f *nemesis.Fault, between nemesis.Traffic) {
 		f.Between = between
 	case nemesis.DiskSlow:
 		f.Delay = nemesis.Exactly(d.millis(20, 1000))
-	case nemesis.Clock, nemesis.PowerLoss, nemesis.Restart:
+	case nemesis.Clock, nemesis.PowerLoss, nemesis.Restart, nemesis.Reconfig:
 		f.Shape = nemesis.AnyShape
 	}
 	stops := f.Kind == nemesis.Crash || f.Kind == nemesis.PowerLoss || f.Kind == nemesis.Pause

@@ -70,20 +70,35 @@ func (n *Node) judge(c claim) objection {
 func (n *Node) judgePeers() {
 	for _, p := range n.peers {
 		p.objection = noObjection
-		if n.following != nil || p.learner != nil {
+		if n.following == nil && p.learner == nil {
+			p.objection = n.judge(p.claim)
+		}
+		found := n.conflictWith(p)
+		if found == noObjection {
+			p.agreedAt = n.now
 			continue
 		}
-		p.objection = n.judge(p.claim)
-		theirs := p.objectionToUs()
-		switch {
-		case n.serving && p.objection != noObjection:
-			n.report(p, p.objection.describe("the peer", "this server", p.claim, n.log.lineage.identity))
-		case n.leading != nil, theirs == noObjection:
-		// Any node that lags lacks something. It matters only in one that would otherwise lead.
-		case theirs != lacking, p.status.role == roleEstablished, p.status.history.compare(n.history()) > 0:
-			n.report(p, theirs.describe("this server", "the peer", n.claim(), p.status.claim.identity))
+		// A leader that is deposed lacks its successor's commits, until it notices.
+		if found != lacking || n.now-p.agreedAt > n.config.SyncTimeout+2*n.config.Heartbeat {
+			n.report(p, found)
 		}
 	}
+}
+
+func (n *Node) conflictWith(p *peer) objection {
+	theirs := p.objectionToUs()
+	switch {
+	case n.serving:
+		return p.objection
+	case n.leading != nil, n.following != nil:
+		return noObjection
+	case theirs != lacking, n.recent(p).role == roleEstablished:
+		return theirs
+	// Any node that lags lacks something. That matters only where it keeps a quorum from electing anybody.
+	case p.status.history.compare(n.history()) > 0 && n.isQuorum(func(other *peer) bool { return n.recent(other).looking() }):
+		return theirs
+	}
+	return noObjection
 }
 
 func (p *peer) objectionToUs() objection {
@@ -93,21 +108,25 @@ func (p *peer) objectionToUs() objection {
 	return p.status.objection
 }
 
-func (n *Node) report(p *peer, finding func() string) {
-	if reporter, ok := n.host.(ConflictReporter); ok && (n.now >= p.remindAt || p.reportedRole != p.status.role && p.status.role == roleEstablished) {
-		p.remindAt, p.reportedRole = n.now+remindAfter, p.status.role
-		reporter.Conflict(p.id, n.serving, finding())
+func (n *Node) report(p *peer, found objection) {
+	reporter, ok := n.host.(ConflictReporter)
+	if !ok || n.now < p.remindAt {
+		return
+	}
+	p.remindAt = n.now + remindAfter
+	if n.serving {
+		reporter.Conflict(p.id, true, found.describe("the peer", "this server", p.claim, n.log.lineage.identity))
+	} else {
+		reporter.Conflict(p.id, false, found.describe("this server", "the peer", n.claim(), p.status.claim.identity))
 	}
 }
 
-func (o objection) describe(claimant, judge string, c claim, judgesIdentity uint64) func() string {
-	return func() string {
-		switch o {
-		case foreign:
-			return fmt.Sprintf("%s holds the data of ensemble %016x, and %s that of ensemble %016x", claimant, c.identity, judge, judgesIdentity)
-		case forked:
-			return fmt.Sprintf("%s and %s hold different transactions under the same zxids, at or before %v", claimant, judge, c.last.zxid)
-		}
-		return fmt.Sprintf("%s holds transactions up to %v that %s lacks", claimant, c.anchor.zxid, judge)
+func (o objection) describe(claimant, judge string, c claim, judgesIdentity uint64) string {
+	switch o {
+	case foreign:
+		return fmt.Sprintf("%s holds the data of ensemble %016x, and %s that of ensemble %016x", claimant, c.identity, judge, judgesIdentity)
+	case forked:
+		return fmt.Sprintf("%s and %s hold different transactions under the same zxids, at or before %v", claimant, judge, c.last.zxid)
 	}
+	return fmt.Sprintf("%s holds transactions up to %v that %s lacks", claimant, c.anchor.zxid, judge)
 }

@@ -41,6 +41,10 @@ type member struct {
 	// story is what it received and stored, in order.
 	story []string
 	steps []Step
+
+	// configured is the voters' digits, if the membership can change, and sought what Seek last gave.
+	configured string
+	sought     []string
 }
 
 type memberDisk struct {
@@ -75,7 +79,11 @@ func (e *ensemble) start(ids ...int) {
 		m, config := e.member(id), e.config
 		config.ID = id
 		m.applied, m.story, m.steps = slices.Clone(m.disk.snapshot), nil, nil
-		m.node = New(config, m.disk.Recovered, m, e.now)
+		var host Host = m
+		if m.configured != "" {
+			host = dynamicMember{m}
+		}
+		m.node = New(config, m.disk.Recovered, host, e.now)
 		for _, other := range e.members {
 			if other != m && other.node != nil {
 				e.link(id, other.id)

@@ -48,9 +48,8 @@ type peer struct {
 	id    int
 	voter bool
 	link
-	// A conflict with it was last reported while it had reportedRole, and is again at remindAt.
-	remindAt     time.Duration
-	reportedRole role
+	// remindAt is when a conflict with it may be reported again.
+	remindAt time.Duration
 }
 
 // link is what a node knows of a peer for as long as their link lasts.
@@ -64,6 +63,8 @@ type link struct {
 	// claim is the last that it made, and objection what this node has against that.
 	claim     claim
 	objection objection
+	// agreedAt is when there last was no conflict with it.
+	agreedAt time.Duration
 	// shunned is set once it has offered a snapshot that would undo commits, as a leader of protocol 1 can.
 	shunned bool
 	// toldOf is the last membership that it was sent.
@@ -115,7 +116,7 @@ func (n *Node) LinkUp(id int) {
 		slices.SortFunc(n.peers, func(a, b *peer) int { return cmp.Compare(a.id, b.id) })
 	}
 	n.unlink(p)
-	p.linked, p.heard = true, n.now
+	p.linked, p.heard, p.agreedAt = true, n.now, n.now
 	s := n.status()
 	s.counts = p.voter
 	n.sendStatus(p, s)

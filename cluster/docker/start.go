@@ -27,6 +27,9 @@ const engineTimeout = 3 * time.Minute
 // Start makes the ensemble and starts its servers. It does not wait for a leader.
 // If it fails, it leaves nothing behind. Otherwise the caller must Close the cluster.
 func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluster, error) {
+	if slices.Contains(spec.Needs, cluster.Operating) {
+		return nil, fmt.Errorf("reconfig and wrong-data faults %w: run them in the simulator, with --on sim", cluster.ErrUnsupported)
+	}
 	server, err := resolveServer(opts.Server)
 	if err != nil {
 		return nil, err

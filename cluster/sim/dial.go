@@ -16,6 +16,8 @@ import (
 type clientConn struct {
 	socket  *socket
 	changed sched.Signal
+	// during is the rehearsal that the connection belongs to, if any.
+	during *rehearsal
 }
 
 func (c *Cluster) dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
@@ -23,15 +25,23 @@ func (c *Cluster) dial(ctx context.Context, address string) (io.ReadWriteCloser,
 	if index < 0 {
 		return nil, fmt.Errorf("dial %s: %w", address, errNoSuchNode)
 	}
-	conn := &clientConn{changed: c.scheduler.NewSignal()}
-	conn.socket = c.network.connect(cluster.Clients, index+1, conn)
+	conn, err := c.connect(ctx, index+1, nil)
+	if err != nil {
+		return nil, &net.OpError{Op: "dial", Net: address, Err: err}
+	}
+	return conn, nil
+}
+
+func (c *Cluster) connect(ctx context.Context, node int, during *rehearsal) (*clientConn, error) {
+	conn := &clientConn{changed: c.scheduler.NewSignal(), during: during}
+	conn.socket = c.network.connect(cluster.Clients, node, conn)
 	err := conn.changed.Wait(ctx)
 	if err == nil && !conn.socket.established {
 		err = syscall.ECONNREFUSED
 	}
 	if err != nil {
 		conn.socket.close()
-		return nil, &net.OpError{Op: "dial", Net: address, Err: err}
+		return nil, err
 	}
 	return conn, nil
 }

@@ -81,13 +81,17 @@ func (j jobDone) tell(node *server.Node) { node.JobDone(j.job) }
 type observer process
 
 func (o *observer) Reached(mark server.Mark) {
-	if !o.dead {
-		o.cluster.reached[string(mark)]++
+	if o.dead {
+		return
+	}
+	o.cluster.reached[string(mark)]++
+	if r := o.cluster.rehearsal; r != nil {
+		r.reached(o.config.ID, mark)
 	}
 }
 
 func (o *observer) RoleChanged(role server.Role, epoch zk.Epoch) {
-	if o.dead {
+	if o.dead || o.cluster.rehearsal != nil {
 		return
 	}
 	status := cluster.Status{Role: cluster.Role(role)}
@@ -101,7 +105,11 @@ func (o *observer) RoleChanged(role server.Role, epoch zk.Epoch) {
 }
 
 func (o *observer) Applied(previous zk.Zxid, proposal zk.Proposal, checksum func() uint64) {
-	if !o.dead {
+	switch r := o.cluster.rehearsal; {
+	case o.dead:
+	case r != nil:
+		r.forks.applied((*process)(o), previous, proposal, checksum)
+	default:
 		o.cluster.invariants.applied(o.config.ID, previous, proposal, checksum)
 	}
 }

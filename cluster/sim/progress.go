@@ -34,7 +34,7 @@ func (p *progress) disturbed() { p.timer.Reset(p.patience) }
 func (p *progress) check() {
 	c := p.cluster
 	// An ensemble that never formed is the runner's to report.
-	if p.excused || len(c.invariants.leaders) == 0 {
+	if p.excused || c.rehearsal != nil || len(c.invariants.leaders) == 0 {
 		return
 	}
 	p.disturbed()
@@ -53,14 +53,39 @@ func (p *progress) check() {
 // healthyQuorum finds a majority of the voters that are well, reach each other
 // without damage, and have no dealings with any other voter.
 func (p *progress) healthyQuorum() []int {
-	voters := p.cluster.machines[0].config.Voters
+	voters := p.possibleVoters()
 	for _, first := range voters {
 		group := slices.DeleteFunc(slices.Clone(voters), func(id int) bool { return !p.inTouch(first, id) })
-		if 2*len(group) > len(voters) && !slices.ContainsFunc(group, func(id int) bool { return !p.isWell(id, group) }) {
+		if p.isQuorum(group) && !slices.ContainsFunc(group, func(id int) bool { return !p.isWell(id, group) }) {
 			return group
 		}
 	}
 	return nil
+}
+
+func (p *progress) possibleVoters() []int {
+	config := &p.cluster.machines[0].config
+	if config.Reconfig {
+		return slices.Concat(config.Voters, config.Observers)
+	}
+	return config.Voters
+}
+
+// isQuorum reports whether a group of running nodes is a majority of every membership that one of them goes by.
+func (p *progress) isQuorum(group []int) bool {
+	for _, id := range group {
+		node := p.cluster.machines[id-1].process.node
+		if node == nil {
+			return false
+		}
+		for _, voters := range node.Electorates() {
+			size := len(voters)
+			if present := slices.DeleteFunc(voters, func(id int) bool { return !slices.Contains(group, id) }); 2*len(present) <= size {
+				return false
+			}
+		}
+	}
+	return len(group) > 0
 }
 
 func (p *progress) inTouch(a, b int) bool {
@@ -71,7 +96,7 @@ func (p *progress) inTouch(a, b int) bool {
 
 func (p *progress) isWell(id int, group []int) bool {
 	m := p.cluster.machines[id-1]
-	for _, other := range m.config.Voters {
+	for _, other := range p.possibleVoters() {
 		inGroup := slices.Contains(group, other)
 		if inGroup && len(p.cluster.network.routes[id][other].damage) > 0 || !inGroup && p.inTouch(id, other) {
 			return false

@@ -33,6 +33,8 @@ type Cluster struct {
 	invariants invariants
 	progress   *progress
 	reached    map[string]int
+	// rehearsal is nil unless one is under way.
+	rehearsal *rehearsal
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)
@@ -54,6 +56,10 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 		} else {
 			config.Observers = append(config.Observers, id)
 		}
+	}
+
+	if slices.Contains(spec.Needs, cluster.Operating) {
+		enableReconfig(&config)
 	}
 
 	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, reached: map[string]int{}}

@@ -101,11 +101,19 @@ func (s *stream) tell(node *server.Node) {
 	s.posted = false
 	switch {
 	case s.socket.closed:
+	case s.peer == cluster.Clients && s.conn == 0 && !s.isWelcome():
+		s.close()
 	case s.peer == cluster.Clients:
 		s.tellOfClient(node)
 	default:
 		s.tellOfPeer(node)
 	}
+}
+
+// isWelcome keeps the run's clients out of a rehearsal, and a rehearsal's out of the run.
+func (s *stream) isWelcome() bool {
+	conn, ok := s.socket.far.owner.(*clientConn)
+	return !ok || conn.during == s.process.cluster.rehearsal
 }
 
 func (s *stream) tellOfClient(node *server.Node) {

@@ -57,5 +57,6 @@ func RarePaths() []Mark {
 		MarkCounterWrap, MarkLinkDropped, MarkSnapshotStored, MarkSessionExpired, MarkSyncBroken,
 		MarkInheritedCommit, MarkSessionResumed, MarkSessionMoved, MarkResumeRefused, MarkClientAhead,
 		MarkWriteAfterClose, MarkExpiryInterrupt, MarkWatchCaughtUp, MarkEventWithheld, MarkReaped,
+		MarkStayingOut, MarkKeptOut, MarkReconfigured, MarkRetired,
 	}
 }

@@ -100,6 +100,7 @@ func (n *Node) applyToTree(proposal zk.Proposal) (origin, error) {
 func (r *replica) Serve(leader int, epoch zk.Epoch) {
 	n := (*Node)(r)
 	n.led, n.leaderID, n.epoch = true, leader, epoch
+	n.auditee.due = nil // an earlier leader may have named a zxid that never comes
 	if leader == n.config.ID {
 		n.sequencer = newSequencer(n)
 		n.sequencer.overrideMembership()
@@ -132,7 +133,7 @@ func (r *replica) Suspend() {
 	}
 	n.led, n.leaderID, n.epoch, n.sequencer = false, 0, 0, nil
 	n.closeToClients()
-	n.errands, n.auditee.due = nil, nil
+	n.errands = nil
 }
 
 // closeToClients closes every connection. The clients' writes are now undecided,

@@ -16,8 +16,12 @@ func (t *trial) timing() *history.Timing {
 		return nil
 	}
 	s := t.Scenario
+	voters := s.Nodes - s.Observers
+	if slices.Contains(nemesis.Needs(s.Script), cluster.Operating) {
+		voters = 0 // unknown, as the history does not record changes of membership
+	}
 	return &history.Timing{
-		Voters: s.Nodes - s.Observers, SyncLimit: s.Ensemble().SyncLimit, InitLimit: s.InitLimit(),
+		Voters: voters, SyncLimit: s.Ensemble().SyncLimit, InitLimit: s.InitLimit(),
 		ReapEvery: t.reapEvery(), ReapPace: time.Minute / t.setting("znode.container.maxPerMinute", 10_000),
 		ClockSpread: 2 * cluster.HealthyOffset, ClockSpreadPPM: 2 * cluster.HealthyDriftPPM,
 	}
