@@ -28,7 +28,7 @@ const engineTimeout = 3 * time.Minute
 // If it fails, it leaves nothing behind. Otherwise the caller must Close the cluster.
 func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluster, error) {
 	if slices.Contains(spec.Needs, cluster.Operating) {
-		return nil, fmt.Errorf("reconfig and wrong-data faults %w: run them in the simulator, with --on sim", cluster.ErrUnsupported)
+		return nil, &cluster.UnsupportedError{Mechanism: cluster.Operating, Cause: errSimulatorOnly}
 	}
 	server, err := resolveServer(opts.Server)
 	if err != nil {
@@ -56,6 +56,8 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 	}
 	return e, nil
 }
+
+var errSimulatorOnly = errors.New("the faults reconfig and wrong-data work only in the simulator, with --on sim")
 
 var errImageGone = errors.New("the image was removed")
 
