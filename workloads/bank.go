@@ -116,11 +116,14 @@ func (w *Worker) audit(ctx context.Context) {
 	w.Note(history.Note{Kind: noteTotal, Path: w.Root, Number: total, Zxid: results[0].reply.Zxid})
 }
 
-func judgeAudits(c *noteCase) {
-	for _, note := range c.notesOf(noteTotal) {
+func judgeAudits(c *noteCase) noteJudge {
+	return noteJudge{note: func(note claim) {
+		if note.Kind != noteTotal {
+			return
+		}
 		c.covered++
 		if want := int64(accountCount * openingBalance); note.Number != want {
 			c.flag(wrongTotal, note, "client %d found a total of %d at zxid %v, and the accounts opened with %d", note.Client.ID, note.Number, note.Zxid, want)
 		}
-	}
+	}}
 }

@@ -1,6 +1,7 @@
 package workloads
 
 import (
+	"cmp"
 	"context"
 
 	"github.com/zabotage/zabotage/checker"
@@ -104,26 +105,56 @@ func (s *subscriber) note(kind string) {
 	s.Note(history.Note{Kind: kind, Path: s.Root + configNode, Number: int64(s.value.Zxid), Values: []string{string(s.value.Data)}})
 }
 
-func judgeConfig(c *noteCase) {
-	node := c.root + configNode
-	newest := map[int]history.Note{}
-	writtenAt := map[string]int64{}
-	for _, note := range c.notesOf(noteValue) {
-		c.covered++
-		who, data := note.Client.ID, note.Values[0]
-		if before, ok := newest[who]; ok && note.Number < before.Number {
-			c.flag(configWentBack, note, "subscriber %d got %q after the newer %q", who, data, before.Values[0])
-		} else if at, seen := writtenAt[data]; seen && at != note.Number {
-			c.flag(configWentBack, note, "the value %q was published once, but written at zxid %v and again at %v", data, zk.Zxid(at), zk.Zxid(note.Number))
-		} else if actual, _ := c.Node(node, zk.Zxid(note.Number)); string(actual.Data) != data {
-			c.flag(configInvented, note, "subscriber %d got %q as of zxid %v, when the value was %q", who, data, zk.Zxid(note.Number), actual.Data)
+// subscriptions is what the subscribers of one workload have been given.
+type subscriptions struct {
+	*noteCase
+	newest map[int]claim
+	// writtenAt holds the zxids of recent values, and earlier those of as many before them.
+	writtenAt, earlier map[string]int64
+	leftWith           []claim
+}
+
+// rememberedValues is far more than are published in the time for which a client would repeat a write.
+const rememberedValues = 20_000
+
+func judgeConfig(c *noteCase) noteJudge {
+	s := &subscriptions{noteCase: c, newest: map[int]claim{}, writtenAt: map[string]int64{}}
+	return noteJudge{ended: s.judgeLast, note: func(note claim) {
+		switch note.Kind {
+		case noteValue:
+			s.judgeValue(note)
+		case noteLastValue:
+			s.leftWith = append(s.leftWith, note)
 		}
-		newest[who], writtenAt[data] = note, note.Number
+	}}
+}
+
+func (s *subscriptions) judgeValue(note claim) {
+	s.covered++
+	who, data, zxid := note.Client.ID, note.Values[0], zk.Zxid(note.Number)
+	before, again := s.newest[who]
+	at := cmp.Or(s.writtenAt[data], s.earlier[data])
+	switch actual, _ := s.Node(s.root+configNode, zxid); {
+	case again && note.Number < before.Number:
+		s.flag(configWentBack, note, "subscriber %d got %q after the newer %q", who, data, before.Values[0])
+	case at != 0 && at != note.Number:
+		s.flag(configWentBack, note, "the value %q was published once, but written at zxid %v and again at %v", data, zk.Zxid(at), zxid)
+	case at != 0 || string(actual.Data) == data && actual.Stat.Mzxid <= zxid:
+	case actual.Stat.Mzxid > zxid:
+		s.tooOld(note)
+	default:
+		s.flag(configInvented, note, "subscriber %d got %q as of zxid %v, when the value was %q", who, data, zxid, actual.Data)
 	}
-	last, _ := c.Node(node, c.Last())
-	for _, note := range c.notesOf(noteLastValue) {
+	if s.newest[who], s.writtenAt[data] = note, note.Number; len(s.writtenAt) > rememberedValues {
+		s.writtenAt, s.earlier = map[string]int64{}, s.writtenAt
+	}
+}
+
+func (s *subscriptions) judgeLast() {
+	last, _ := s.Node(s.root+configNode, s.Last())
+	for _, note := range s.leftWith {
 		if note.Values[0] != string(last.Data) {
-			c.late(configStale, note, "subscriber %d was left with %q, but the last value is %q", note.Client.ID, note.Values[0], last.Data)
+			s.late(configStale, note, "subscriber %d was left with %q, but the last value is %q", note.Client.ID, note.Values[0], last.Data)
 		}
 	}
 }

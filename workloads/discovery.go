@@ -160,23 +160,38 @@ func (f *follower) converged(ctx context.Context) bool {
 	return shown == len(f.view)
 }
 
-func judgeViews(c *noteCase) {
+func judgeViews(c *noteCase) noteJudge {
 	wasMember := map[string]bool{}
-	for _, note := range c.notesOf(noteMember) {
-		wasMember[note.Path] = true
+	var survivors, views []claim
+	return noteJudge{
+		note: func(note claim) {
+			switch note.Kind {
+			case noteMember:
+				wasMember[note.Path] = true
+			case noteSurvived:
+				survivors = append(survivors, note)
+			case noteView:
+				views = append(views, note)
+			}
+		},
+		ended: func() {
+			for _, view := range views {
+				judgeView(c, view, survivors, wasMember)
+			}
+		},
 	}
-	survivors := c.notesOf(noteSurvived)
-	for _, view := range c.notesOf(noteView) {
-		c.covered++
-		for _, survivor := range survivors {
-			if !slices.Contains(view.Values, survivor.Values[0]) {
-				c.late(missingMember, view, "follower %d was left with the view %q, without the live member %s", view.Client.ID, view.Values, survivor.Values[0])
-			}
+}
+
+func judgeView(c *noteCase, view claim, survivors []claim, wasMember map[string]bool) {
+	c.covered++
+	for _, survivor := range survivors {
+		if !slices.Contains(view.Values, survivor.Values[0]) {
+			c.late(missingMember, view, "follower %d was left with the view %q, without the live member %s", view.Client.ID, view.Values, survivor.Values[0])
 		}
-		for _, member := range view.Values {
-			if node, _, _ := strings.Cut(member, "="); !wasMember[node] {
-				c.late(deadMember, view, "follower %d was left with %s in its view, though that member had left or died", view.Client.ID, node)
-			}
+	}
+	for _, member := range view.Values {
+		if node, _, _ := strings.Cut(member, "="); !wasMember[node] {
+			c.late(deadMember, view, "follower %d was left with %s in its view, though that member had left or died", view.Client.ID, node)
 		}
 	}
 }

@@ -1,10 +1,12 @@
 package workloads
 
 import (
-	"cmp"
+	"maps"
 	"path"
 	"slices"
+	"sort"
 	"strings"
+	"time"
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
@@ -36,75 +38,108 @@ type contestRules struct {
 
 func (rules contestRules) check(name string, kinds ...string) checker.Check {
 	all := []checker.Rule{rules.twoHolders, rules.overtaken, rules.keptWaiting, rules.staleToken, rules.stuck}
-	return noteCheck(name, all, kinds, "grants", func(c *noteCase) {
-		grants := c.notesOf(noteGranted)
-		grantedAt := make(map[string]zk.Zxid, len(grants))
-		for _, grant := range grants {
-			grantedAt[grant.Path] = grant.Zxid
-		}
-		for _, grant := range grants {
-			c.covered++
-			rules.judgeGrant(c, grant, grantedAt)
-		}
-		rules.judgeWaits(c, grants)
-		rules.judgeTokens(c)
-		for _, note := range c.notesOf(noteStuck) {
-			c.late(rules.stuck, note, "client %d was still waiting for %s long after the faults were healed", note.Client.ID, note.Path)
-		}
+	return noteCheck(name, all, kinds, "grants", func(c *noteCase) noteJudge {
+		j := &contestJudge{noteCase: c, contestRules: rules, grantedAt: map[string]zk.Zxid{}, waits: map[zk.SessionID][]wait{}}
+		return noteJudge{observe: j.observe, note: j.note, settled: j.forget}
 	})
 }
 
-func (rules contestRules) judgeGrant(c *noteCase, grant history.Note, grantedAt map[string]zk.Zxid) {
-	lock := c.root + lockNode
+// contestJudge follows one lock or election.
+type contestJudge struct {
+	*noteCase
+	contestRules
+	grantedAt map[string]zk.Zxid
+	// waits are the watches that each session has set on the queue since its last grant.
+	waits map[zk.SessionID][]wait
+	// fenced are the latest guarded writes, in order of commit.
+	fenced []claim
+}
+
+type wait struct {
+	zxid    zk.Zxid
+	at      time.Duration
+	awaited string
+}
+
+func (j *contestJudge) observe(r history.Record) {
+	switch op := r.Op; {
+	case r.Note != nil && r.Note.Kind == noteGranted:
+		j.grantedAt[r.Note.Path] = r.Note.Zxid
+	case op != nil && op.Outcome == history.OK && op.Request.Watch && strings.HasPrefix(op.Request.Path, j.root+lockNode+"/"):
+		j.waits[r.Conn.Session] = append(j.waits[r.Conn.Session], wait{op.Reply.Zxid, op.Return, path.Base(op.Request.Path)})
+	}
+}
+
+func (j *contestJudge) note(note claim) {
+	switch note.Kind {
+	case noteGranted:
+		j.covered++
+		j.judgeGrant(note)
+		j.judgeWaits(note)
+	case noteFenced:
+		j.judgeToken(note)
+	case noteStuck:
+		j.late(j.stuck, note, "client %d was still waiting for %s long after the faults were healed", note.Client.ID, note.Path)
+	}
+}
+
+func (j *contestJudge) forget() {
+	maps.DeleteFunc(j.grantedAt, func(node string, at zk.Zxid) bool {
+		_, exists := j.Node(node, j.Since())
+		return at < j.Since() && !exists
+	})
+	maps.DeleteFunc(j.waits, func(_ zk.SessionID, waits []wait) bool {
+		return len(waits) == 0 || waits[len(waits)-1].at < j.Through()-time.Hour
+	})
+	old := sort.Search(len(j.fenced), func(i int) bool { return j.fenced[i].Zxid > j.Since() })
+	j.fenced = slices.Delete(j.fenced, 0, max(old-1, 0))
+}
+
+func (j *contestJudge) judgeGrant(grant claim) {
+	if grant.Zxid < j.Since() {
+		j.tooOld(grant)
+		return
+	}
+	lock := j.root + lockNode
 	if grant.Path == lock {
-		node, exists := c.Node(lock, grant.Zxid)
+		node, exists := j.Node(lock, grant.Zxid)
 		if !exists || node.Stat.EphemeralOwner != grant.Session || int64(node.Stat.Czxid) != grant.Number {
-			c.flag(rules.twoHolders, grant, "client %d took %s at zxid %v, when the node there was not the one that it had created", grant.Client.ID, lock, grant.Zxid)
+			j.flag(j.twoHolders, grant, "client %d took %s at zxid %v, when the node there was not the one that it had created", grant.Client.ID, lock, grant.Zxid)
 		}
 		return
 	}
-	queue, own := c.Children(lock, grant.Zxid), path.Base(grant.Path)
+	queue, own := j.Children(lock, grant.Zxid), path.Base(grant.Path)
 	if !slices.Contains(queue, own) {
-		c.flag(rules.twoHolders, grant, "client %d took its turn at zxid %v, when its node %s did not exist", grant.Client.ID, grant.Zxid, grant.Path)
+		j.flag(j.twoHolders, grant, "client %d took its turn at zxid %v, when its node %s did not exist", grant.Client.ID, grant.Zxid, grant.Path)
 		return
 	}
 	for _, rival := range inTheWay(queue, own) {
-		if since, granted := grantedAt[lock+"/"+rival]; granted && since <= grant.Zxid {
-			c.flag(rules.twoHolders, grant, "client %d took its turn with %s at zxid %v, while %s still had its own", grant.Client.ID, own, grant.Zxid, rival)
+		if since, granted := j.grantedAt[lock+"/"+rival]; granted && since <= grant.Zxid {
+			j.flag(j.twoHolders, grant, "client %d took its turn with %s at zxid %v, while %s still had its own", grant.Client.ID, own, grant.Zxid, rival)
 		} else {
-			c.flag(rules.overtaken, grant, "client %d took its turn with %s at zxid %v, while %s was waiting ahead of it", grant.Client.ID, own, grant.Zxid, rival)
+			j.flag(j.overtaken, grant, "client %d took its turn with %s at zxid %v, while %s was waiting ahead of it", grant.Client.ID, own, grant.Zxid, rival)
 		}
 	}
 }
 
-// judgeWaits finds clients that waited for a node that was not in their way: waiting is watching it.
-func (rules contestRules) judgeWaits(c *noteCase, grants []history.Note) {
-	h, queue := c.History, c.root+lockNode+"/"
-	watches := map[zk.SessionID][]*history.Op{}
-	for i := range h.Ops {
-		if op := &h.Ops[i]; op.Outcome == history.OK && op.Request.Watch && strings.HasPrefix(op.Request.Path, queue) {
-			session := h.Conns[op.Conn].Session
-			watches[session] = append(watches[session], op)
+// judgeWaits finds a client that waited for a node that was not in its way: waiting is watching it.
+func (j *contestJudge) judgeWaits(grant claim) {
+	own, rest := path.Base(grant.Path), j.waits[grant.Session]
+	for ; len(rest) > 0 && rest[0].zxid < grant.Zxid; rest = rest[1:] {
+		if awaited := rest[0].awaited; int64(rest[0].zxid) >= grant.Number && len(inTheWay([]string{awaited}, own)) == 0 {
+			j.flag(j.keptWaiting, grant, "client %d, with %s, waited for %s, which was not in its way", grant.Client.ID, own, awaited)
 		}
 	}
-	for _, grant := range grants {
-		own, rest := path.Base(grant.Path), watches[grant.Session]
-		for ; len(rest) > 0 && rest[0].Reply.Zxid < grant.Zxid; rest = rest[1:] {
-			awaited := path.Base(rest[0].Request.Path)
-			if int64(rest[0].Reply.Zxid) >= grant.Number && len(inTheWay([]string{awaited}, own)) == 0 {
-				c.flag(rules.keptWaiting, grant, "client %d, with %s, waited for %s, which was not in its way", grant.Client.ID, own, awaited)
-			}
-		}
-		watches[grant.Session] = rest
-	}
+	j.waits[grant.Session] = rest
 }
 
-func (rules contestRules) judgeTokens(c *noteCase) {
-	writes := c.notesOf(noteFenced)
-	slices.SortStableFunc(writes, func(a, b history.Note) int { return cmp.Compare(a.Zxid, b.Zxid) })
-	for i := 1; i < len(writes); i++ {
-		if before, write := writes[i-1], writes[i]; write.Number < before.Number {
-			c.flag(rules.staleToken, write, "client %d wrote %s with token %v, after client %d had written it with token %v",
+// judgeToken holds a guarded write to its neighbours in the order of commits.
+func (j *contestJudge) judgeToken(note claim) {
+	at := sort.Search(len(j.fenced), func(i int) bool { return j.fenced[i].Zxid > note.Zxid })
+	j.fenced = slices.Insert(j.fenced, at, note)
+	for i := max(at, 1); i <= at+1 && i < len(j.fenced); i++ {
+		if before, write := j.fenced[i-1], j.fenced[i]; write.Number < before.Number {
+			j.flag(j.staleToken, write, "client %d wrote %s with token %v, after client %d had written it with token %v",
 				write.Client.ID, write.Path, zk.Zxid(write.Number), before.Client.ID, zk.Zxid(before.Number))
 		}
 	}

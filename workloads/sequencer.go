@@ -2,6 +2,8 @@ package workloads
 
 import (
 	"context"
+	"maps"
+	"slices"
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/client/recipes"
@@ -40,25 +42,34 @@ func runSequencer(ctx context.Context, w *Worker) {
 }
 
 // judgeIDs relies on the notes being in order of time.
-func judgeIDs(c *noteCase) {
+func judgeIDs(c *noteCase) noteJudge {
 	owners := map[int64]int{}
 	highest := int64(-1)
-	// floors is the highest id that anyone had when each client last asked.
+	// floors is the highest id that anyone had when each client asked, until it gets its own.
 	floors := map[int]int64{}
-	for _, note := range c.notes {
-		who, id := note.Client.ID, note.Number
-		if note.Kind == noteAsked {
-			floors[who] = highest
-		}
-		if note.Kind != noteID {
-			continue
-		}
-		c.covered++
-		if owner, taken := owners[id]; taken {
-			c.flag(duplicateID, note, "client %d got the id %d, which client %d already had", who, id, owner)
-		} else if id < floors[who] {
-			c.flag(idOutOfOrder, note, "client %d got the id %d, though it asked after client %d had got %d", who, id, owners[floors[who]], floors[who])
-		}
-		owners[id], highest = who, max(highest, id)
+	return noteJudge{
+		note: func(note claim) {
+			who, id := note.Client.ID, note.Number
+			if note.Kind == noteAsked {
+				floors[who] = highest
+			}
+			if note.Kind != noteID {
+				return
+			}
+			c.covered++
+			if owner, taken := owners[id]; taken {
+				c.flag(duplicateID, note, "client %d got the id %d, which client %d already had", who, id, owner)
+			} else if id < floors[who] {
+				c.flag(idOutOfOrder, note, "client %d got the id %d, though it asked after client %d had got %d", who, id, owners[floors[who]], floors[who])
+			}
+			owners[id], highest = who, max(highest, id)
+			delete(floors, who)
+		},
+		// An id below every floor is out of order, whether or not it was also handed out before.
+		settled: func() {
+			const remembered = 10_000
+			oldest := slices.Min(append(slices.Collect(maps.Values(floors)), highest-remembered))
+			maps.DeleteFunc(owners, func(id int64, _ int) bool { return id < oldest })
+		},
 	}
 }
