@@ -1,15 +1,14 @@
 #!/usr/bin/env bash
-# Tries a zabotage binary on the Podman that apart.sh has started. Any further arguments go to each run.
+# Tries a zabotage binary on the Podman that apart.sh has started.
 set -euxo pipefail
 [[ $DOCKER_HOST == */podman.sock ]]
 zabotage=$1
-shift
 runs=$(dirname "${DOCKER_HOST#unix://}")/runs
 podman() { command podman --url "$DOCKER_HOST" "$@"; }
 
 "$zabotage" doctor
-"$zabotage" run default --out "$runs/default" "$@"
-"$zabotage" run all-workloads --server apache --out "$runs/apache" "$@"
+"$zabotage" run default --out "$runs/default"
+"$zabotage" run "$(dirname "$0")/apache.yaml" --server apache --out "$runs/apache"
 [[ -z $(podman ps --all --quiet)$(podman volume ls --quiet) ]]
 
 "$zabotage" image
