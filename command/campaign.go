@@ -23,6 +23,7 @@ const shardVariable = "JOB_COMPLETION_INDEX"
 
 func newCampaignCommand() *cobra.Command {
 	var (
+		leaveOut     func(...*scenario.Scenario) error
 		opts         runner.CampaignOptions
 		seeds, shard string
 		maxUnknown   percent
@@ -53,6 +54,9 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 				return err
 			}
 			opts.Progress = cmd.ErrOrStderr()
+			if err := leaveOut(scenarios...); err != nil {
+				return err
+			}
 			c, err := runner.Campaign(cmd.Context(), scenarios, opts)
 			return concludeCampaign(cmd, c, maxUnknown, err)
 		},
@@ -63,6 +67,7 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 	flags.DurationVar(&opts.For, "for", 0, "start no more runs after `D`, such as 10m")
 	addWorldFlag(cmd, &opts.On)
 	addServerFlag(cmd, &opts.Server)
+	leaveOut = addWithoutFlag(cmd)
 	addOutFlag(cmd, &opts.Out)
 	flags.IntVar(&opts.Jobs, "jobs", 0, "make `N` runs at once (default: one a core in the simulator, one in Docker)")
 	flags.IntVar(&opts.Keep, "keep", 0, "keep the folders of `N` runs for each rule (default 100)")

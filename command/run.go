@@ -16,6 +16,7 @@ import (
 
 func newRunCommand() *cobra.Command {
 	var (
+		leaveOut  func(...*scenario.Scenario) error
 		opts      runner.Options
 		overrides scenario.Overrides
 		zooCfg    string
@@ -60,12 +61,16 @@ or "app" with --app.`,
 				return err
 			}
 			opts.Progress = cmd.ErrOrStderr()
+			if err := leaveOut(s); err != nil {
+				return err
+			}
 			r, err := runner.Run(cmd.Context(), s, opts)
 			return conclude(cmd, r, err)
 		},
 	}
 	addWorldFlag(cmd, &opts.On)
 	addServerFlag(cmd, &opts.Server)
+	leaveOut = addWithoutFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&zooCfg, "config", "", "take the ensemble's size, roles and tuning from this `ZOO_CFG`")
 	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")

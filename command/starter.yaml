@@ -26,6 +26,9 @@ faults:
   # A trigger aims at a moment of the protocol: here, a server that has just stored a new epoch.
   # - {kind: crash, when: epoch-stored, every: 10s, for: 1s}
 
+# Where this machine cannot inject a kind of fault, run without it, and say so in the report.
+skipUnsupported: true
+
 # A script tells an exact story, step by step, beside the faults above or instead of them.
 # script:
 #   - {until: operations, count: 100}

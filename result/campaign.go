@@ -62,6 +62,8 @@ type Campaign struct {
 	Figures []Figures `json:"figures,omitempty"`
 
 	Faults map[string]FaultCount `json:"faults,omitempty"`
+	// LeftOut are the kinds of fault that any run left out.
+	LeftOut []string `json:"left_out,omitempty"`
 	// RarePaths counts the runs that took each path. Enter every known path as zero, so that those never reached show.
 	RarePaths map[string]int `json:"rare_paths,omitempty"`
 	Build     Build          `json:"build"`
@@ -127,6 +129,7 @@ func (c *Campaign) Add(r *Run, dir string) {
 	c.RunSeconds += r.Seconds
 	c.Elections += r.Elections
 	c.addOperations(r.Operations)
+	c.addLeftOut(r.LeftOut)
 	c.addUnjudged(r.NotJudged, r.Departures)
 	c.ServerVersion = cmp.Or(c.ServerVersion, r.ServerVersion)
 	for _, f := range r.Faults {
@@ -226,6 +229,7 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 	c.Interrupted = c.Interrupted || other.Interrupted
 	c.Shards = slices.Sorted(slices.Values(append(c.Shards, other.Shards...)))
 	c.addOperations(other.Operations)
+	c.addLeftOut(other.LeftOut)
 	c.addUnjudged(other.NotJudged, other.Departures)
 	for kind, count := range other.Faults {
 		c.addFaults(kind, count)
@@ -261,6 +265,10 @@ func ReadCampaign(dir string) (*Campaign, error) {
 		return nil, err
 	}
 	return c, nil
+}
+
+func (c *Campaign) addLeftOut(kinds []string) {
+	c.LeftOut = slices.Compact(slices.Sorted(slices.Values(append(c.LeftOut, kinds...))))
 }
 
 func (c *Campaign) addOperations(more checker.Operations) {

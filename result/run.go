@@ -5,6 +5,7 @@ package result
 import (
 	"path/filepath"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/checker"
@@ -35,6 +36,10 @@ type Run struct {
 	FailFast bool `json:"fail_fast,omitempty"`
 
 	Faults []Fault `json:"faults"`
+	// LeftOut are the kinds of fault that the scenario has and the run did not use. Notes says why.
+	LeftOut []string `json:"left_out,omitempty"`
+	// TriggersFired counts the faults whose moment came.
+	TriggersFired int `json:"triggers_fired"`
 	// Elections counts the leaders that took office after the first.
 	Elections int `json:"elections"`
 	// WriteOutage is the longest time in which clients were kept waiting or refused, and no write was acknowledged.
@@ -106,12 +111,27 @@ func (r *Run) Write(dir string) error {
 
 // ReadRun reads result.json in dir. Dir and Replay name the folder where it is now.
 func ReadRun(dir string) (*Run, error) {
-	r := new(Run)
+	const unrecorded = -1
+	r := &Run{TriggersFired: unrecorded}
 	if err := readFile(filepath.Join(dir, RunFile), r); err != nil {
 		return nil, err
 	}
+	if r.TriggersFired == unrecorded {
+		r.TriggersFired = firedInOldResult(r.Faults)
+	}
 	r.locate(dir)
 	return r, nil
+}
+
+// firedInOldResult migrates a file from before triggers_fired. Those that wrote
+// one ended the detail of such a fault as in "on epoch-stored at node 2".
+func firedInOldResult(faults []Fault) (fired int) {
+	for _, f := range faults {
+		if len(f.Nodes) > 0 && strings.Contains(f.Detail, " at node") {
+			fired++
+		}
+	}
+	return fired
 }
 
 func (r *Run) locate(dir string) {

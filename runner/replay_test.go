@@ -5,6 +5,7 @@ import (
 	"os"
 	"path/filepath"
 	"runtime"
+	"strings"
 	"testing"
 
 	"github.com/stretchr/testify/require"
@@ -77,11 +78,18 @@ func TestAReplayWhoseTriggersNeverFireIsUnknown(t *testing.T) {
 `)
 	require.Equal(t, checker.Valid, first.Verdict)
 	editPlan(t, first, "log-synced", "log-truncated")
-	again, err := Replay(t.Context(), first.Dir, ReplayOptions{Out: t.TempDir()})
-	require.NoError(t, err)
-	require.Equal(t, checker.Unknown, again.Verdict)
-	_, reason := again.Cause()
-	require.Contains(t, reason, "No trigger fired")
+	const count = `"triggers_fired": 1,`
+	saved := fileOf(t, first, result.RunFile)
+	require.Contains(t, saved, count)
+	reworded, older := strings.ReplaceAll(saved, " at node", " on node"), strings.Replace(saved, count, "", 1)
+	for _, text := range []string{reworded, older} {
+		require.NoError(t, os.WriteFile(filepath.Join(first.Dir, result.RunFile), []byte(text), 0o644))
+		again, err := Replay(t.Context(), first.Dir, ReplayOptions{Out: t.TempDir()})
+		require.NoError(t, err)
+		require.Equal(t, checker.Unknown, again.Verdict)
+		_, reason := again.Cause()
+		require.Contains(t, reason, "No trigger fired")
+	}
 }
 
 func TestShrinkingGivesTheSameScenarioOnAnyNumberOfCores(t *testing.T) {

@@ -43,14 +43,13 @@ func Load(nameOrPath string) (*Scenario, error) { return Overrides{}.Load(nameOr
 
 // Load is the package's Load, with the overrides.
 func (o Overrides) Load(nameOrPath string) (*Scenario, error) {
-	if nameOrPath == swarmName {
-		return o.swarm()
-	}
-	if nameOrPath == appName {
-		return o.builtinApp()
-	}
-	if text := Source(nameOrPath); text != nil {
-		return o.Parse(nameOrPath, text)
+	if slices.Contains(Builtins(), nameOrPath) {
+		s, err := o.builtin(nameOrPath)
+		if s != nil {
+			// One that is only a script reproduces one failure, and would mean nothing without its faults.
+			s.SkipUnsupported = len(s.Faults) > 0 || s.forSeed != nil
+		}
+		return s, err
 	}
 	if _, err := os.Stat(nameOrPath); errors.Is(err, fs.ErrNotExist) && nameOrPath == filepath.Base(nameOrPath) && filepath.Ext(nameOrPath) == "" {
 		return nil, mistake(nameOrPath, 0, "no such file or built-in scenario%s", suggest.Hint(nameOrPath, Builtins()))
@@ -60,6 +59,16 @@ func (o Overrides) Load(nameOrPath string) (*Scenario, error) {
 		return nil, err
 	}
 	return o.Parse(nameOrPath, text)
+}
+
+func (o Overrides) builtin(name string) (*Scenario, error) {
+	switch name {
+	case swarmName:
+		return o.swarm()
+	case appName:
+		return o.builtinApp()
+	}
+	return o.Parse(name, Source(name))
 }
 
 func (o Overrides) swarm() (*Scenario, error) {

@@ -21,16 +21,18 @@ type Scenario struct {
 	// Duration is how long faults and workloads go on. Ordered steps that take longer extend it.
 	Duration time.Duration `yaml:"duration" doc:"How long workloads and faults go on."`
 	// Seed is used if the run is given none. A saved run's scenario has its own here.
-	Seed       *uint64             `yaml:"seed,omitempty" doc:"The seed to use when the command line gives none."`
-	Config     map[string]string   `yaml:"config,omitempty" doc:"zoo.cfg keys, passed to every server."`
-	Claims     []string            `yaml:"claims,omitempty" doc:"Promises to hold the server to, beyond those of its profile."`
-	Sim        Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
-	Workloads  []Workload          `yaml:"workloads" doc:"What the clients do."`
-	Apps       []App               `yaml:"apps,omitempty" doc:"Applications of your own, to run and to judge."`
-	RecordData bool                `yaml:"recordData,omitempty" doc:"Record the data of your own programs as it is, instead of as digests."`
-	Faults     []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
-	Respite    nemesis.Range       `yaml:"respite,omitempty" doc:"How often new faults are held back until every node serves again."`
-	Script     []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
+	Seed            *uint64             `yaml:"seed,omitempty" doc:"The seed to use when the command line gives none."`
+	Config          map[string]string   `yaml:"config,omitempty" doc:"zoo.cfg keys, passed to every server."`
+	Claims          []string            `yaml:"claims,omitempty" doc:"Promises to hold the server to, beyond those of its profile."`
+	Sim             Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
+	Workloads       []Workload          `yaml:"workloads" doc:"What the clients do."`
+	Apps            []App               `yaml:"apps,omitempty" doc:"Applications of your own, to run and to judge."`
+	RecordData      bool                `yaml:"recordData,omitempty" doc:"Record the data of your own programs as it is, instead of as digests."`
+	Faults          []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
+	Respite         nemesis.Range       `yaml:"respite,omitempty" doc:"How often new faults are held back until every node serves again."`
+	Script          []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
+	Without         []nemesis.Kind      `yaml:"without,omitempty" doc:"Kinds of fault that a run leaves out, as --without does."`
+	SkipUnsupported bool                `yaml:"skipUnsupported,omitempty" doc:"Leave out the kinds of fault that the machine cannot inject, and say so, instead of refusing to run."`
 
 	// forSeed, if set, gives each seed a scenario of its own in place of this one.
 	forSeed func(seed uint64) *Scenario
@@ -91,16 +93,19 @@ func (s *Scenario) Clone() *Scenario {
 	c.Apps = slices.Clone(s.Apps)
 	c.Faults = slices.Clone(s.Faults)
 	c.Script = slices.Clone(s.Script)
+	c.Without = slices.Clone(s.Without)
 	return &c
 }
 
 // Drawn returns the scenario of one run: its faults drawn into the script, and
 // its seed and config written out. Drawing that again changes nothing.
 func (s *Scenario) Drawn(seed uint64) *Scenario {
+	without, skip := s.Without, s.SkipUnsupported
 	if s.forSeed != nil {
 		s = s.forSeed(seed)
 	}
 	c := s.Clone()
+	c.Without, c.SkipUnsupported = slices.Clone(without), skip
 	c.Seed = &seed
 	c.Config = s.ServerConfig()
 	for i := range c.Apps {

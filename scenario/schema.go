@@ -30,6 +30,7 @@ func Schema() []byte {
 	schema.Version, schema.Title = "http://json-schema.org/draft-07/schema#", "zabotage scenario"
 	schema.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "Ignored: a place for YAML anchors."}}
 	schema.Properties.Value("claims").Items.Enum = enum(claims)
+	schema.Properties.Value("without").Items.Enum = enum(nemesis.Values()["kind"])
 
 	workload := schema.Properties.Value("workloads").Items
 	workload.Required, workload.Properties.Value("kind").Enum = []string{"kind"}, enum(workloadKinds())

@@ -61,6 +61,11 @@ func (s *Scenario) problems() problems {
 			p.add(at("claims", strconv.Itoa(i)), "unknown claim %q%s", claim, suggest.Hint(claim, claims))
 		}
 	}
+	for i, kind := range s.Without {
+		if kinds := nemesis.Values()["kind"]; !slices.Contains(kinds, string(kind)) {
+			p.add(at("without", strconv.Itoa(i)), "unknown kind of fault %q%s", kind, suggest.Hint(string(kind), kinds))
+		}
+	}
 	s.checkWorkloads(&p)
 	s.checkApps(&p)
 	s.Sim.check(&p)

@@ -50,6 +50,9 @@ func campaignFrame(c *result.Campaign) frame {
 		f.Notes = []string{"Shards: " + shards + "."}
 	}
 	f.Notes = append(f.Notes, unjudgedLines(c.NotJudged, c.Departures)...)
+	if len(c.LeftOut) > 0 {
+		f.Notes = append(f.Notes, "Faults left out: "+strings.Join(c.LeftOut, ", ")+".")
+	}
 	if len(c.Failures)+len(c.Undecided) > 0 {
 		f.Sections = append(f.Sections, section{"failures", "Failures"})
 	}

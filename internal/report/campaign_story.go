@@ -100,6 +100,9 @@ func campaignFacts(c *result.Campaign) []fact {
 		fact{"Faults", fmt.Sprintf("%s of %s took effect, %s", number(faults.TookEffect), number(faults.Applied), count(c.Elections, "election"))},
 	)
 	facts = append(facts, unjudgedFacts(c.NotJudged, c.Departures)...)
+	if len(c.LeftOut) > 0 {
+		facts = append(facts, fact{"Left out", strings.Join(c.LeftOut, ", ")})
+	}
 	if all := len(c.RarePaths); all > 0 {
 		never := neverReached(c)
 		facts = append(facts, fact{"Rare paths", fmt.Sprintf("%d of %d reached", all-len(never), all)})

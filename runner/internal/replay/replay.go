@@ -8,7 +8,6 @@ import (
 	"io/fs"
 	"path/filepath"
 	"slices"
-	"strings"
 
 	"github.com/dustin/go-humanize/english"
 
@@ -96,13 +95,10 @@ func Load(dir string, opts trial.Options, consent Consent) (*Saved, error) {
 		return nil, err
 	}
 	saved.Opts.FailFast = r.FailFast
-	saved.Opts.NeedsTrigger = slices.ContainsFunc(r.Faults, wasTriggered)
+	saved.Opts.NeedsTrigger = r.TriggersFired > 0
 	_, err = saved.Opts.Suits(saved.Scenario)
 	return saved, cmp.Or(err, folder.CheckRun(opts.Out), folder.CheckApart(opts.Out, []string{dir}))
 }
-
-// wasTriggered reads a fault's detail, which for a trigger that fired ends as in "on epoch-stored at node 2".
-func wasTriggered(f result.Fault) bool { return strings.Contains(f.Detail, " at node") }
 
 // CameBack reports whether a run broke the saved run's rule.
 func (s *Saved) CameBack(o *trial.Outcome) bool {

@@ -34,6 +34,8 @@ type trial struct {
 	nemesis   *nemesis.Nemesis
 	apps      *app.Fleet // nil if the scenario has none
 	rarePaths map[string]int
+	// leftOut are the kinds of fault that were taken out of the scenario.
+	leftOut []string
 }
 
 func newTrial(drawn *scenario.Scenario, opts Settings) *trial {
@@ -43,6 +45,7 @@ func newTrial(drawn *scenario.Scenario, opts Settings) *trial {
 func (t *trial) simulated() bool { return t.opts.On == Sim }
 
 func (t *trial) execute(ctx context.Context) (*Outcome, error) {
+	t.leaveOutAsAsked()
 	runIn := t.inDocker
 	if t.simulated() {
 		runIn = t.inSimulator
@@ -58,6 +61,7 @@ func (t *trial) execute(ctx context.Context) (*Outcome, error) {
 	r.Scenario, r.Seed, r.On = t.Scenario.Name, *t.Scenario.Seed, t.opts.On
 	r.Server, r.ServerVersion = t.opts.Server, t.server.Version
 	r.RarePaths, r.Interrupted = t.rarePaths, ctx.Err() != nil
+	r.LeftOut, r.TriggersFired = t.leftOut, t.script.Fired
 	r.Notes = append(r.Notes, t.opts.Notes...)
 	if t.brokeOff != nil && !r.Interrupted {
 		r.Notes = append(r.Notes, "The run broke off: "+t.brokeOff.Error())
@@ -177,6 +181,8 @@ func (t *trial) disturb(ctx context.Context) (err error) {
 	}
 	if t.script.Unfinished != "" {
 		t.doubt("The script did not run to its end: " + t.script.Unfinished + ".")
+	} else if t.nothingIsLeft() {
+		t.doubt("Every fault of the plan was left out.")
 	} else if t.opts.NeedsTrigger && t.script.Fired == 0 {
 		t.doubt("No trigger fired, so this did not repeat the saved run.")
 	}

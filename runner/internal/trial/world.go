@@ -22,7 +22,7 @@ func (t *trial) inDocker(ctx context.Context) error {
 	running, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	t.monitor.fail = fail
-	c, err := docker.Start(ctx, t.spec(), docker.Options{
+	c, err := t.startDocker(ctx, docker.Options{
 		Server:   t.opts.Server,
 		Progress: func(message string) { t.opts.Status.Step("%s", message) },
 	})
