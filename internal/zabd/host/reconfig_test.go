@@ -165,3 +165,23 @@ func TestServerMovesToOtherPorts(t *testing.T) {
 	}
 	require.Contains(t, f.Log(1), "for=peers address="+f.Address(1, "newQuorumPort"))
 }
+
+func TestJoinerNeedsACertificateForItsOwnAddress(t *testing.T) {
+	authority := issue(t, nil, "")
+	settings := func(ip string) string {
+		return "reconfigEnabled=true\nstandaloneEnabled=false\nsslQuorum=true\nssl.quorum.trustStore.location=" + authority.file +
+			"\nssl.quorum.keyStore.location=" + issue(t, authority, ip).file
+	}
+	f := newFleet(t, "1", "2")
+	f.prepare(1, settings("127.0.0.1"), 1)
+	f.launch(1)
+	f.prepare(2, settings("10.0.0.2"), 1, 2)
+	require.NoError(t, f.Launch(2))
+	require.Eventually(t, func() bool {
+		return strings.Contains(f.Log(1), "its certificate names no host at 127.0.0.1")
+	}, time.Minute, 10*time.Millisecond)
+
+	f.Kill(2)
+	f.prepare(2, settings("127.0.0.1"), 1, 2)
+	require.Equal(t, 1, f.launch(2))
+}

@@ -68,8 +68,8 @@ func Address(host string, port int) string {
 }
 
 var (
-	endpointPattern = regexp.MustCompile(`^(\[[^\]]+\]|[^:\[\]\s]+):(\d+):(\d+)(?i::(participant|observer))?$`)
-	clientPattern   = regexp.MustCompile(`^(?:(\[[^\]]+\]|[^:\[\]\s]+):)?(\d+)$`)
+	endpointPattern = regexp.MustCompile(`^(\[[^\[\]\s]+\]|[^:\[\]\s]+):(\d+):(\d+)(?i::(participant|observer))?$`)
+	clientPattern   = regexp.MustCompile(`^(?:(\[[^\[\]\s]+\]|[^:\[\]\s]+):)?(\d+)$`)
 	errForm         = errors.New("must be " + form + ", with ports from 1 to 65535")
 )
 
