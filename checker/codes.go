@@ -91,7 +91,7 @@ func (a *accountant) excuse(x exchange, r *zk.Request, code zk.Code) string {
 	case zk.ErrQuotaExceeded:
 		return reasonIf(r.Op.IsCreate() || r.Op == zk.OpSetData, bySettings)
 	case zk.ErrNotReadOnly:
-		return reasonIf((writes || r.Op == zk.OpSync) && a.foreign(x), bySettings)
+		return reasonIf((writes || r.Op == zk.OpSync) && x.conn.Client.App != "", bySettings) // our client never asks for such a session
 	case errEphemeralOnLocalSession:
 		return reasonIf(r.Mode.IsEphemeral() || r.Op == zk.OpMulti, bySettings)
 	}
@@ -107,11 +107,6 @@ func reasonIf(applies bool, reason string) string {
 
 func saysExpired(code zk.Code) bool { return code == zk.ErrSessionExpired || code == errUnknownSession }
 
-// foreign reports whether a client may be another than ours, which never asks for a read-only session or sends a null.
-func (a *accountant) foreign(x exchange) bool {
-	return x.conn.Client.Workload == history.Harness && !x.conn.Client.Final
-}
-
 // plain reports whether every server must find a request well formed.
 func (a *accountant) plain(x exchange, r *zk.Request) bool {
 	ordinary := model.WellFormed(r.Path) && model.TopOf(r.Path) != model.SystemName
@@ -121,7 +116,7 @@ func (a *accountant) plain(x exchange, r *zk.Request) bool {
 	case zk.OpAuth:
 		return r.Path == "digest" && len(r.Data) > 0 && r.Data[0] != ':' // as recorded, that is one without a user
 	case zk.OpSetWatches, zk.OpSetWatches2:
-		return !a.foreign(x) // the history does not show a list that is null
+		return x.conn.Client.App == "" // an application may send a list that is null, which the history does not show
 	case zk.OpMulti, zk.OpMultiRead:
 		return !slices.ContainsFunc(r.Ops, func(step zk.Request) bool { return !belongsIn(r.Op, step.Op) || !a.plain(x, &step) })
 	case zk.OpGetEphemerals:

@@ -37,6 +37,27 @@ func TestAWipeLeadsWithItsLostWritesThoughZxidsAreReused(t *testing.T) {
 	assert.Contains(t, rulesOf(report), zxidReused)
 }
 
+func TestWritesThatOneServerLacksAreNotCalledGone(t *testing.T) {
+	for want, everywhere := range map[string]bool{
+		"2 of 5 acknowledged writes are missing from node 2, and still on another server.\n": false,
+		"3 of 6 acknowledged writes are lost: 1 is gone, and 2 are still on some server.\n":  true,
+	} {
+		a, _ := begin()
+		old := a.zxid
+		a.do(set("/a", "1"))
+		if a.do(set("/a", "2")); everywhere {
+			a.do(create("/a/x", "3", zk.Persistent))
+			a.elect(a.zxid - 1)
+		}
+		a.readBack(func(final *actor) {
+			if final.Conns[final.conn].Node == 2 {
+				final.trees[final.zxid] = final.trees[old]
+			}
+		})
+		assert.Contains(t, Judge(a.history(), Options{}).Violations[0].Message, want)
+	}
+}
+
 func TestUnrelatedViolationsAreListedInOrderAndRepeatsAreCounted(t *testing.T) {
 	a, b := begin()
 	a.do(create("/b", "1", zk.Persistent))

@@ -26,9 +26,11 @@ type Durability struct {
 	keep  int
 	walks []*walk
 	// lost holds the ops whose effect is gone, writes and reads alike.
-	lost  map[int]bool
-	first *loss
-	found Findings
+	lost map[int]bool
+	// losses are those of writes, and first the one to show.
+	losses []loss
+	first  *loss
+	found  Findings
 }
 
 type loss struct {
@@ -155,7 +157,7 @@ func (d *Durability) lose(path string, fact, audit entry) {
 	switch {
 	case known:
 	case fact.write:
-		d.Lost++
+		d.Lost, d.losses = d.Lost+1, append(d.losses, loss{path, fact, audit})
 	default:
 		d.found.Add(LostRead, func() Violation {
 			return d.citing("", path, fmt.Sprintf("A client read version %d of %s, and later node %d %s.",
@@ -186,10 +188,7 @@ func (e entry) describe() string {
 }
 
 func (d *Durability) describeLoss() Violation {
-	first, count, verb := d.first, humanize.Comma(int64(d.Lost)), "are"
-	if d.Lost == 1 {
-		verb = "is"
-	}
+	first, count := d.first, humanize.Comma(int64(d.Lost))
 	if d.trimmed {
 		count = "At least " + count
 	}
@@ -197,8 +196,8 @@ func (d *Durability) describeLoss() Violation {
 	if first.fact.absent {
 		what = fmt.Sprintf("%s was deleted", first.path)
 	}
-	v := d.citing(LostWrite, first.path, fmt.Sprintf("%s of %s %s gone.\nFor one, %s, and later node %d %s.",
-		count, plural(d.Acknowledged, "acknowledged write"), verb, what, d.tree.Conn(first.audit.conn).Node, first.audit.describe()),
+	v := d.citing(LostWrite, first.path, fmt.Sprintf("%s of %s %s.\nFor one, %s, and later node %d %s.",
+		count, plural(d.Acknowledged, "acknowledged write"), d.whereLost(), what, d.tree.Conn(first.audit.conn).Node, first.audit.describe()),
 		first.fact.citation, first.audit.citation)
 	v.Count = d.Lost
 	return v
