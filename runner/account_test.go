@@ -22,6 +22,9 @@ func TestTheAccountOfLostWritesNamesTheFaultThatTookTheLastCopy(t *testing.T) {
 		assert.InDelta(t, r.Faults[i].Start, r.Account.At, 1e-5)
 		assert.ElementsMatch(t, r.Faults[i].Nodes, r.Account.Nodes)
 		assert.Contains(t, r.Account.Text, "No node was left with")
+		checked, err := Check(r.Dir)
+		require.NoError(t, err)
+		assert.Equal(t, r.Account, checked.Account)
 
 	}
 }

@@ -31,6 +31,10 @@ func (l *recentLog) reset(base zk.Zxid, lineage Lineage) {
 	*l = recentLog{base: base, baseSum: lineage.end().sum, lineage: lineage.through(lineage.end())}
 }
 
+func (l *recentLog) reserve(count int) {
+	l.proposals, l.sums = slices.Grow(l.proposals, count), slices.Grow(l.sums, count)
+}
+
 func (l *recentLog) last() zk.Zxid {
 	if len(l.proposals) == 0 {
 		return l.base

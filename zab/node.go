@@ -90,6 +90,7 @@ func New(config Config, recovered Recovered, host Host, now time.Duration) *Node
 		committed: recovered.Applied, applied: recovered.Applied,
 	}
 	n.log.reset(recovered.Base, recovered.Lineage)
+	n.log.reserve(len(recovered.Log) * 5 / 4)
 	for _, proposal := range recovered.Log {
 		n.log.add(proposal)
 	}

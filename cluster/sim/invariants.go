@@ -22,11 +22,18 @@ type invariants struct {
 	leaders map[zk.Epoch]int
 	// after holds the one history that all must follow: each transaction, by the zxid before it.
 	// When it is full it becomes earlier, and what was there is forgotten.
-	after, earlier map[zk.Zxid]commit
+	after, earlier map[zk.Zxid]*commitBlock
+	// added counts those in after.
+	added int
 }
 
 // rememberedCommits is the fewest recent transactions that a server's are compared with.
 const rememberedCommits = 50_000
+
+// commitBlock holds neighbours together, as servers apply them in order. A commit with no node is not there.
+type commitBlock [blockSize]commit
+
+const blockSize = 64
 
 // commit is a transaction as the first node to apply it saw it.
 type commit struct {
@@ -39,7 +46,7 @@ type commit struct {
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
 func newInvariants(c *Cluster) invariants {
-	return invariants{cluster: c, waived: c.options.NoInvariants, leaders: map[zk.Epoch]int{}, after: map[zk.Zxid]commit{}}
+	return invariants{cluster: c, waived: c.options.NoInvariants, leaders: map[zk.Epoch]int{}, after: map[zk.Zxid]*commitBlock{}}
 }
 
 func (i *invariants) broken(rule, format string, args ...any) {
@@ -59,15 +66,13 @@ func (i *invariants) applied(node int, previous zk.Zxid, proposal zk.Proposal, c
 		return
 	}
 	this := commit{proposal.Zxid, node, crc32.Checksum(proposal.Payload, castagnoli), checksum()}
-	first, seen := i.after[previous]
-	if !seen {
-		first, seen = i.earlier[previous]
+	first := commitAfter(i.after, previous)
+	if first.node == 0 {
+		first = commitAfter(i.earlier, previous)
 	}
 	switch {
-	case !seen && len(i.after) == rememberedCommits:
-		i.earlier, i.after = i.after, map[zk.Zxid]commit{previous: this}
-	case !seen:
-		i.after[previous] = this
+	case first.node == 0:
+		i.remember(previous, this)
 	case this.zxid != first.zxid:
 		i.broken(ruleCommitsDiffer, "After transaction %v node %d applied %v, where node %d had applied %v.",
 			previous, node, this.zxid, first.node, first.zxid)
@@ -76,4 +81,22 @@ func (i *invariants) applied(node int, previous zk.Zxid, proposal zk.Proposal, c
 	case this.tree != first.tree:
 		i.broken(ruleTreesDiffer, "Nodes %d and %d held different trees after transaction %v.", first.node, node, this.zxid)
 	}
+}
+
+func commitAfter(blocks map[zk.Zxid]*commitBlock, previous zk.Zxid) commit {
+	if block := blocks[previous/blockSize]; block != nil {
+		return block[previous&(blockSize-1)]
+	}
+	return commit{}
+}
+
+func (i *invariants) remember(previous zk.Zxid, c commit) {
+	if i.added == rememberedCommits {
+		i.earlier, i.after, i.added = i.after, map[zk.Zxid]*commitBlock{}, 0
+	}
+	if i.after[previous/blockSize] == nil {
+		i.after[previous/blockSize] = new(commitBlock)
+	}
+	i.after[previous/blockSize][previous&(blockSize-1)] = c
+	i.added++
 }

@@ -46,7 +46,7 @@ func TestLogsAndInvariantsKeepOnlyWhatIsRecent(t *testing.T) {
 		for zxid := first; zxid < last; zxid++ {
 			apply(zxid, 1)
 		}
-		require.LessOrEqual(t, len(s.invariants.after)+len(s.invariants.earlier), 2*rememberedCommits)
+		require.LessOrEqual(t, len(s.invariants.after)+len(s.invariants.earlier), 2*(rememberedCommits/blockSize+2))
 		apply(last-rememberedCommits, 2)
 		require.Equal(t, []string{ruleTreesDiffer}, s.broken)
 		s.broken = nil

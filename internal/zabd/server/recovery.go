@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"fmt"
 	"io"
+	"slices"
 
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/store/disk"
@@ -64,6 +65,9 @@ func (r *recovery) Restore(zxid zk.Zxid, snapshot io.Reader) (err error) {
 }
 
 func (r *recovery) Replay(proposal zk.Proposal) error {
+	if len(r.log) == cap(r.log) {
+		r.log = slices.Grow(r.log, len(r.log)) // append alone would copy a long log five times over
+	}
 	r.log = append(r.log, proposal)
 	return nil
 }

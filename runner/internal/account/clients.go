@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
-	"sort"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +16,8 @@ import (
 )
 
 func touchesWatch(r *zk.Request, path string) bool {
-	return path != "" && (r.Watch && r.Path == path || (r.Op == zk.OpAddWatch || r.Op == zk.OpRemoveWatches) && strings.HasPrefix(path, r.Path))
+	above := r.Kind == zk.WatchRecursive && strings.HasPrefix(path, strings.TrimSuffix(r.Path, "/")+"/")
+	return path != "" && (r.Path == path || above) && (r.Watch || r.Op == zk.OpAddWatch || r.Op == zk.OpRemoveWatches)
 }
 
 // chronicle gathers sentences that are told in order of time.
@@ -57,18 +57,14 @@ func (c *inquiry) watch() *result.Account {
 	}
 	own := func(op *history.Op) bool { return c.conns[op.Conn].Session == conn.Session && op.Answered() }
 	var told chronicle
-	watchers, since := slices.DeleteFunc(c.watchers, func(op *history.Op) bool { return !own(op) }), c.proof[0].Call
-	// Those before the first that the proof cites have had their event, but a restored watch was set before that.
-	first := sort.Search(len(watchers), func(i int) bool { return watchers[i].Call >= since })
-	if first > 0 && slices.ContainsFunc(c.proof, func(op *history.Op) bool { return op.Request.Watches != nil }) {
-		first--
+	since, watchers := c.proof[0].Call, c.watchersOf(conn.Session)
+	if len(watchers) == 0 {
+		return nil
 	}
-	watchers = watchers[first:]
-	for i, op := range watchers {
-		if since = min(since, op.Call); i == 0 || i >= len(watchers)-2 {
-			verb := map[zk.Op]string{zk.OpAddWatch: "set a persistent watch", zk.OpRemoveWatches: "removed a watch"}[op.Request.Op]
-			told.note(op.Call, "client %d %s on node %d, by %s.", conn.Client.ID, cmp.Or(verb, "set a one-shot watch"), c.conns[op.Conn].Node, request(op))
-		}
+	for _, op := range watchers {
+		since = min(since, op.Call)
+		verb := map[zk.Op]string{zk.OpAddWatch: "set a persistent watch", zk.OpRemoveWatches: "removed a watch"}[op.Request.Op]
+		told.note(op.Call, "client %d %s on node %d, by %s.", conn.Client.ID, cmp.Or(verb, "set a one-shot watch"), c.conns[op.Conn].Node, request(op))
 	}
 	node := conn.Node
 	for _, op := range c.proof {
@@ -88,6 +84,24 @@ func (c *inquiry) watch() *result.Account {
 	}
 	c.tellConnections(&told, conn.Session, since)
 	return told.story().account(c.violation.At, node)
+}
+
+// watchersOf is a session's last few requests about watches on the path, and any older one that the
+// proof cites or that set its last persistent watch.
+func (c *inquiry) watchersOf(session zk.SessionID) (kept []*history.Op) {
+	const recent = 3
+	persistent := false
+	for _, op := range slices.Backward(c.watchers) {
+		worked := op.Outcome == history.OK || op.Request.Op == zk.OpExists && op.Reply.Err == zk.ErrNoNode
+		if !worked || c.conns[op.Conn].Session != session {
+			continue
+		}
+		adds := op.Request.Op == zk.OpAddWatch
+		if len(kept) < recent || adds && !persistent || slices.Contains(c.proof, op) {
+			kept, persistent = append(kept, op), persistent || adds
+		}
+	}
+	return kept
 }
 
 // maxConnections is how many of a session's last connections are told of.

@@ -23,7 +23,7 @@ const (
 	elected step = "won the election"
 	leads   step = "began to lead"
 	follows step = "began to follow"
-	byDiff  step = "caught up by DIFF"
+	byDiff  step = "began to catch up by DIFF"
 	byTrunc step = "cut its log back"
 	bySnap  step = "took a snapshot from the leader"
 )

@@ -4,7 +4,9 @@ import (
 	"os"
 
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/account"
 	"github.com/zabotage/zabotage/runner/internal/folder"
 	"github.com/zabotage/zabotage/runner/internal/input"
 )
@@ -29,6 +31,9 @@ func Check(path string) (*result.Run, error) {
 	if saved, err := result.ReadRun(path); err == nil {
 		r.Scenario, r.On, r.Server, r.ServerVersion, r.Seed = saved.Scenario, saved.On, saved.Server, saved.ServerVersion, saved.Seed
 		r.Interrupted, r.FailFast, r.Dir, r.Replay = saved.Interrupted, saved.FailFast, saved.Dir, saved.Replay
+		if r.Description = saved.Description; saved.Account != nil {
+			r.Account = account.Of(r, report.RecordsIn(file), folder.ReadLogs(path, r.Nodes))
+		}
 	}
 	return r, nil
 }
