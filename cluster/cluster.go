@@ -58,7 +58,8 @@ type Spec struct {
 	// Nodes counts all servers. The last Observers of them do not vote.
 	Nodes, Observers int
 	// Config is zoo.cfg keys for every server. The cluster adds addresses and paths.
-	Config map[string]string
+	Config  map[string]string
+	Upgrade Upgrade
 	// Needs lists the mechanisms that the run will use. A cluster that lacks one
 	// refuses to start, and takes no privilege for those that are not listed.
 	Needs []Mechanism

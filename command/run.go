@@ -16,11 +16,11 @@ import (
 
 func newRunCommand() *cobra.Command {
 	var (
-		leaveOut  func(...*scenario.Scenario) error
-		opts      runner.Options
-		overrides scenario.Overrides
-		zooCfg    string
-		seed      uint64
+		leaveOut         func(...*scenario.Scenario) error
+		opts             runner.Options
+		overrides        scenario.Overrides
+		zooCfg, toZooCfg string
+		seed             uint64
 	)
 	cmd := &cobra.Command{
 		Use:   "run [SCENARIO]",
@@ -35,12 +35,13 @@ or "app" with --app.`,
   zabotage run --duration 8h --fail-fast
   zabotage run apache-lost-writes --server apache
   zabotage run --server apache --config /etc/zookeeper/conf/zoo.cfg
+  zabotage run rolling-upgrade --server apache:zookeeper-3.8.4 --to apache:zookeeper-3.9.5
   zabotage run app --app 'python3 scheduler.py' --replicas 3 --acts 'ran job'
   zabotage run --exec 'pytest tests/ --zookeeper "$ZABOTAGE_CONNECT"'`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeScenario,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "config", "exec", "out", "server", "on"), refuseZero(cmd, "exec-timeout"), checkAppFlags(cmd)); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "config", "to", "to-config", "exec", "out", "server", "on"), refuseZero(cmd, "exec-timeout"), checkAppFlags(cmd)); err != nil {
 				return err
 			}
 			if cmd.Flags().Changed("duration") && overrides.Duration <= 0 {
@@ -55,6 +56,13 @@ or "app" with --app.`,
 					return err
 				}
 				opts.Notes = overrides.ZooCfg.Changes
+			}
+			if toZooCfg != "" {
+				var err error
+				if overrides.ToZooCfg, err = scenario.ReadZooCfg(toZooCfg); err != nil {
+					return err
+				}
+				opts.Notes = append(opts.Notes, overrides.ToZooCfg.Changes...)
 			}
 			s, err := overrides.Load(append(args, defaultScenario(overrides))[0])
 			if err != nil {
@@ -73,6 +81,8 @@ or "app" with --app.`,
 	leaveOut = addWithoutFlag(cmd)
 	flags := cmd.Flags()
 	flags.StringVar(&zooCfg, "config", "", "take the ensemble's size, roles and tuning from this `ZOO_CFG`")
+	flags.StringVar(&overrides.To, "to", "", "have upgrade faults move nodes to server `S`")
+	flags.StringVar(&toZooCfg, "to-config", "", "have upgrade faults move nodes to the tuning of this `ZOO_CFG`")
 	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")
 	flags.DurationVar(&overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")
 	flags.StringVar(&opts.Exec, "exec", "", "run shell command `CMD` during the faults, with the servers in $ZABOTAGE_CONNECT")

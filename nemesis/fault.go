@@ -128,7 +128,7 @@ func (f *activeFault) flap() bool {
 }
 
 func (f *activeFault) releaseInTurn() {
-	if !f.Stagger.IsZero() && f.Shape != Rolling {
+	if !f.Stagger.IsZero() && f.Shape != Rolling && !f.Kind.info().indivisible {
 		for i := range len(f.nodes) - 1 {
 			if f.release(f.nodes[i : i+1]) {
 				f.player.sleep(f.Stagger.Min)

@@ -18,6 +18,7 @@ const (
 	Crash     Kind = "crash"
 	Pause     Kind = "pause"
 	Restart   Kind = "restart"
+	Upgrade   Kind = "upgrade"
 	Clock     Kind = "clock"
 	PowerLoss Kind = "power-loss"
 	DiskSlow  Kind = "disk-slow"
@@ -49,6 +50,9 @@ const (
 
 	Graceful Shape = "graceful" // restart: SIGTERM to all the target's nodes at once
 	Rolling  Shape = "rolling"  // restart: one by one, each once the one before serves
+
+	LeaderLast Shape = "leader-last" // upgrade: whichever node leads waits for the others
+	InOrder    Shape = "in-order"    // upgrade: in the fault's order, whoever leads
 
 	Drop Shape = "drop" // power-loss: unsynced writes vanish
 	Tear Shape = "tear" // power-loss: each is kept, dropped or cut short
@@ -102,7 +106,7 @@ var kinds []kind
 func init() {
 	kinds = []kind{
 		partitionKind, delayKind, lossKind, cutKind,
-		crashKind, pauseKind, restartKind,
+		crashKind, pauseKind, restartKind, upgradeKind,
 		clockKind,
 		powerLossKind, diskSlowKind, diskFullKind, diskErrorKind,
 		wipeKind, corruptKind,

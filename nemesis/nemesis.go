@@ -31,6 +31,8 @@ type Nemesis struct {
 	// repairs are restarts of servers that a disk fault stopped.
 	repairs       *sched.Group
 	injectReplica func(context.Context, Fault) (heal func() error, err error)
+	// upgrading lets one upgrade at a time move nodes, and guards their count of upgrades.
+	upgrading turn
 
 	// mu guards what follows and the nodes' state. It is never held across a wait.
 	mu sync.Mutex
@@ -55,7 +57,7 @@ type Outcome struct {
 // New returns a nemesis for a cluster whose servers are all running.
 func New(c cluster.Cluster, e Ensemble, r Recorder) *Nemesis {
 	s := c.Scheduler()
-	n := &Nemesis{cluster: c, sched: s, recorder: r, ensemble: e, repairs: sched.NewGroup(s), names: map[string][]int{}}
+	n := &Nemesis{cluster: c, sched: s, recorder: r, ensemble: e, repairs: sched.NewGroup(s), upgrading: newTurn(s), names: map[string][]int{}}
 	for id := 1; id <= e.Nodes; id++ {
 		n.nodes = append(n.nodes, &node{Nemesis: n, id: id, turn: newTurn(s)})
 	}

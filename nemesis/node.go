@@ -18,9 +18,9 @@ type node struct {
 	// turn orders the calls to the cluster about this node.
 	turn turn
 
-	downs, pauses int
-	skews         []*cluster.Skew
-	troubles      []*trouble
+	downs, pauses, upgrades int
+	skews                   []*cluster.Skew
+	troubles                []*trouble
 	// stoppedByDisk marks a server that is waiting for its disk to be well.
 	stoppedByDisk bool
 	// mayStopUntil excuses a server that is slow to die of a disk fault that has ended.

@@ -43,6 +43,14 @@ func Load(nameOrPath string) (*Scenario, error) { return Overrides{}.Load(nameOr
 
 // Load is the package's Load, with the overrides.
 func (o Overrides) Load(nameOrPath string) (*Scenario, error) {
+	s, err := o.load(nameOrPath)
+	if err == nil {
+		err = o.checkUpgrade(s)
+	}
+	return s, err
+}
+
+func (o Overrides) load(nameOrPath string) (*Scenario, error) {
 	if slices.Contains(Builtins(), nameOrPath) {
 		s, err := o.builtin(nameOrPath)
 		if s != nil {

@@ -65,6 +65,9 @@ type Overrides struct {
 	Duration time.Duration
 	// ZooCfg replaces the ensemble's size and roles, and whichever settings it has.
 	ZooCfg *ZooCfg
+	// To and ToZooCfg replace the server and the config of the scenario's Upgrade.
+	To       string
+	ToZooCfg *ZooCfg
 	// App's fields, where they are set, replace those of the scenario's first application. If it has none, it gains this one.
 	App        App
 	RecordData bool
@@ -81,13 +84,15 @@ func (o Overrides) Parse(file string, text []byte) (*Scenario, error) {
 	}
 	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), Nodes: defaultNodes}
 	d := &decoder{scenario: s, lines: map[string]int{}}
+	var ownConfig map[string]string
 	d.afterConfig = func() {
-		if o.ZooCfg != nil {
+		if ownConfig = s.Config; o.ZooCfg != nil {
 			s.Config = merged(s.Config, o.ZooCfg.Config)
 		}
 		s.Duration = defaultSyncLimits * s.Ensemble().SyncLimit
 	}
 	d.decode(root, reflect.ValueOf(s).Elem(), nil)
+	o.applyToUpgrade(s, ownConfig)
 	if _, given := d.lines["workloads"]; !given && len(s.Apps) == 0 {
 		s.Workloads = []Workload{{Kind: "register"}, {Kind: "set"}, {Kind: "watch"}}
 	} else if len(s.Workloads) == 0 {

@@ -23,6 +23,7 @@ type Scenario struct {
 	// Seed is used if the run is given none. A saved run's scenario has its own here.
 	Seed            *uint64             `yaml:"seed,omitempty" doc:"The seed to use when the command line gives none."`
 	Config          map[string]string   `yaml:"config,omitempty" doc:"zoo.cfg keys, passed to every server."`
+	Upgrade         Upgrade             `yaml:"upgrade,omitempty" doc:"What upgrade faults move nodes to."`
 	Claims          []string            `yaml:"claims,omitempty" doc:"Promises to hold the server to, beyond those of its profile."`
 	Sim             Sim                 `yaml:"sim,omitempty" doc:"Tuning of the simulator; Docker runs ignore it."`
 	Workloads       []Workload          `yaml:"workloads" doc:"What the clients do."`
@@ -88,6 +89,7 @@ func (s *Scenario) setting(key string) int {
 func (s *Scenario) Clone() *Scenario {
 	c := *s
 	c.Config = maps.Clone(s.Config)
+	c.Upgrade.Config = maps.Clone(s.Upgrade.Config)
 	c.Claims = slices.Clone(s.Claims)
 	c.Workloads = slices.Clone(s.Workloads)
 	c.Apps = slices.Clone(s.Apps)
@@ -108,6 +110,9 @@ func (s *Scenario) Drawn(seed uint64) *Scenario {
 	c.Without, c.SkipUnsupported = slices.Clone(without), skip
 	c.Seed = &seed
 	c.Config = s.ServerConfig()
+	if c.Upgrade.Config != nil {
+		c.Upgrade.Config = merged(defaultConfig, c.Upgrade.Config)
+	}
 	for i := range c.Apps {
 		c.Apps[i].Replicas = cmp.Or(c.Apps[i].Replicas, defaultReplicas)
 	}

@@ -93,7 +93,8 @@ func (d *swarm) drawHabit() habit {
 		nemesis.Partition, nemesis.Partition, nemesis.Partition, nemesis.Cut, nemesis.Pause,
 	}
 	for _, info := range nemesis.Kinds() {
-		if !info.OutsideModel && info.Kind != nemesis.WrongData { // which keeps clients away too long to repeat
+		// Wrong data keeps clients away too long to repeat, and there is nothing to upgrade to.
+		if !info.OutsideModel && info.Kind != nemesis.WrongData && info.Kind != nemesis.Upgrade {
 			kinds = append(kinds, info.Kind)
 		}
 	}

@@ -80,6 +80,7 @@ func (s *Scenario) problems() problems {
 		p.add(at("duration"), "duration must be more than 0 and at most %s, not %s", maxDuration, s.Duration)
 	}
 	checkConfig(s.Config, &p)
+	s.checkUpgrade(&p)
 	// The plan is judged against the ensemble, so mistakes there would only echo here.
 	if len(p) == before {
 		s.checkPlan(&p)

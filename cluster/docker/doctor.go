@@ -11,7 +11,6 @@ import (
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker/internal/engine"
 	"github.com/zabotage/zabotage/cluster/docker/internal/image"
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
 
 // Finding is the outcome of one of Doctor's probes.
@@ -63,14 +62,15 @@ func Doctor(ctx context.Context, opts Options) ([]Finding, error) {
 	// Only an ensemble shows whether a server reads the configuration that it is given.
 	const nodes = 2
 	// Mostly everything works, and one start proves it.
-	detail, err := tryNodes(ctx, server, opts, nodes, all...)
+	tried, err := tryNodes(ctx, server, opts, nodes, all...)
 	allWork := err == nil
 	if !allWork && !errors.As(err, new(unfit)) {
-		detail, err = tryNodes(ctx, server, opts, nodes)
+		tried, err = tryNodes(ctx, server, opts, nodes)
 	}
-	if findings = append(findings, Finding{Name: "server", Detail: detail, Problem: err}); err != nil {
-		return findings, ctx.Err()
+	if err != nil {
+		return append(findings, Finding{Name: "server", Problem: err}), ctx.Err()
 	}
+	findings = append(findings, Finding{Name: "server", Detail: tried.reachedBy()})
 	for _, probe := range mechanismProbes {
 		finding := Finding{Name: string(probe.mechanism), Detail: probe.uses, Remedy: probe.remedy}
 		if !allWork {
@@ -99,12 +99,13 @@ func (verdictless) InvariantBroken(time.Duration, string, string)  {}
 func (m verdictless) Failed(cause error)                           { m.cancel(unfit{cause}) }
 
 // tryNodes starts an ensemble, whose sidecars prove the mechanisms, and waits for it to serve under one leader.
-func tryNodes(ctx context.Context, server server, opts Options, nodes int, needs ...cluster.Mechanism) (detail string, err error) {
+// It returns the ensemble closed.
+func tryNodes(ctx context.Context, server server, opts Options, nodes int, needs ...cluster.Mechanism) (tried *ensemble, err error) {
 	waiting, fail := context.WithCancelCause(ctx)
 	defer fail(nil)
 	e, err := start(ctx, cluster.Spec{Nodes: nodes, Needs: needs, Monitor: verdictless{fail}, Config: map[string]string{"tickTime": "500"}}, server, opts)
 	if err != nil {
-		return "", err
+		return nil, err
 	}
 	defer func() { err = cmp.Or(err, e.Close(ctx)) }()
 	for deadline := time.Now().Add(serveTimeout); ; {
@@ -116,27 +117,31 @@ func tryNodes(ctx context.Context, server server, opts Options, nodes int, needs
 		if slices.Equal(slices.Sorted(slices.Values(roles)), append(slices.Repeat([]cluster.Role{cluster.Follower}, nodes-1), cluster.Leader)) {
 			break
 		} else if e.scheduler.Sleep(waiting, 50*time.Millisecond) != nil {
-			return "", context.Cause(waiting)
+			return nil, context.Cause(waiting)
 		} else if down >= 0 || time.Now().After(deadline) {
 			lines, _ := e.Logs(ctx, max(down, 0)+1)
 			if len(lines) == 0 {
-				return "", fmt.Errorf("the servers are %v, and have logged nothing", roles)
+				return nil, fmt.Errorf("the servers are %v, and have logged nothing", roles)
 			}
-			return "", fmt.Errorf("the servers are %v, and last logged: %s", roles, lines[len(lines)-1].Text)
+			return nil, fmt.Errorf("the servers are %v, and last logged: %s", roles, lines[len(lines)-1].Text)
 		}
 	}
+	return e, nil
+}
+
+func (e *ensemble) reachedBy() string {
 	path := "a port on 127.0.0.1"
 	if e.nodes[0].tunnelled {
 		path = "a tunnel through the Docker API"
 	}
-	return fmt.Sprintf("%s %s, reached by %s", e.Server().Name, e.Server().Version, path), nil
+	return fmt.Sprintf("%s %s, reached by %s", e.Server().Name, e.Server().Version, path)
 }
 
 // tryOutsideClock treats the built-in server as it would any other binary.
 func tryOutsideClock(ctx context.Context, builtIn server, opts Options) Finding {
 	plain := server{profile: builtIn.profile, build: func(ctx context.Context, b *image.Builder) (image.Node, error) {
 		node, err := builtIn.build(ctx, b)
-		node.Command = append(slices.Clone(node.Self), sidecar.PartEntrypoint)
+		node.Command = node.Plain()
 		return node, err
 	}}
 	_, err := tryNodes(ctx, plain, opts, 1, cluster.ClockControl)

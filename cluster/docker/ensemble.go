@@ -40,7 +40,7 @@ func (e *ensemble) Scheduler() sched.Scheduler { return e.scheduler }
 func (e *ensemble) Server() cluster.Server {
 	e.mu.Lock()
 	defer e.mu.Unlock()
-	return e.layout.server.profile.Describe(e.version)
+	return e.layout.server.successor.narrow(e.layout.server.profile.Describe(e.version))
 }
 
 func (e *ensemble) Addresses() []string {

@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/zk"
 )
 
 func TestASettingStaysTextAndCannotMoveTheHarnesssOwn(t *testing.T) {
@@ -35,4 +36,10 @@ func TestSettingsThatApacheReadsOnlyAsPropertiesJoinTheImagesOwn(t *testing.T) {
 
 	l.spec.Config["znode.container.checkIntervalMs"], l.spec.Config["zookeeper.odd"] = "200", "a -Xb"
 	assert.Contains(t, l.setup(1, nil).Env, "JAVA_TOOL_OPTIONS=-Xmx1g -Dznode.container.checkIntervalMs=200 '-Dzookeeper.odd=a -Xb'")
+}
+
+func TestAMixedEnsemblePromisesWhatBothServersDo(t *testing.T) {
+	next := &successor{Server: cluster.Server{Claims: []string{"both", "new"}, Lacks: []zk.Op{zk.OpAddWatch}}}
+	assert.Equal(t, cluster.Server{Claims: []string{"both"}, Lacks: []zk.Op{zk.OpMultiRead, zk.OpAddWatch}},
+		next.narrow(cluster.Server{Claims: []string{"old", "both"}, Lacks: []zk.Op{zk.OpMultiRead}}))
 }

@@ -21,6 +21,10 @@ type server struct {
 	profile *profile.Profile
 	build   imageBuild
 	builtIn bool
+	// beside adds it to the image of another server of its family, which is the name of a built-in profile. Both are unset for another's image.
+	beside    func(context.Context, *image.Builder, image.Node) (image.Node, error)
+	family    string
+	successor *successor
 }
 
 type imageBuild func(context.Context, *image.Builder) (image.Node, error)
@@ -66,10 +70,14 @@ func resolveSoftware(name, dir string) (found server, err error) {
 	case name == profile.Zabd:
 		kind, found.builtIn = profile.Zabd, true
 		found.build = func(ctx context.Context, b *image.Builder) (image.Node, error) { return b.BuiltIn(ctx) }
+		found.beside = func(_ context.Context, _ *image.Builder, node image.Node) (image.Node, error) {
+			node.Command = node.Plain()
+			return node, nil
+		}
 	case name == profile.Apache:
-		found.build, err = apacheBuild("")
+		found, err = apacheServer("")
 	case form == profile.Apache && argument != "":
-		if found.build, err = apacheBuild(local(argument)); errors.Is(err, image.ErrNoRelease) {
+		if found, err = apacheServer(local(argument)); errors.Is(err, image.ErrNoRelease) {
 			err = badServer(name, err)
 		}
 	case form == "image" && hasArgument:
@@ -79,28 +87,41 @@ func resolveSoftware(name, dir string) (found server, err error) {
 		found.build = func(ctx context.Context, b *image.Builder) (image.Node, error) { return b.Foreign(ctx, argument) }
 	default:
 		kind = profile.Zabd
-		found.build, err = binaryBuild(name, local(name))
+		found, err = binaryServer(name, local(name))
 	}
 	if err != nil {
 		return server{}, err
+	}
+	if found.beside != nil {
+		found.family = kind
 	}
 	found.profile, err = profile.BuiltIn(kind)
 	return found, err
 }
 
-func apacheBuild(release string) (imageBuild, error) {
+func apacheServer(release string) (server, error) {
 	apache, err := image.FindApache(release)
-	return func(ctx context.Context, b *image.Builder) (image.Node, error) { return b.Apache(ctx, apache) }, err
+	return server{
+		build: func(ctx context.Context, b *image.Builder) (image.Node, error) { return b.Apache(ctx, apache) },
+		beside: func(ctx context.Context, b *image.Builder, node image.Node) (image.Node, error) {
+			return b.ApacheBeside(ctx, node, apache)
+		},
+	}, err
 }
 
-func binaryBuild(name, path string) (imageBuild, error) {
+func binaryServer(name, path string) (server, error) {
 	if info, err := os.Stat(path); err != nil || info.IsDir() {
-		return nil, badServer(name, errors.New("there is no such file; a server is "+serverForms))
+		return server{}, badServer(name, errors.New("there is no such file; a server is "+serverForms))
 	}
 	binary, err := elf.Open(path)
 	if err != nil {
-		return nil, badServer(name, fmt.Errorf("it is not a Linux executable; build one with GOOS=linux CGO_ENABLED=0 (%w)", err))
+		return server{}, badServer(name, fmt.Errorf("it is not a Linux executable; build one with GOOS=linux CGO_ENABLED=0 (%w)", err))
 	}
 	binary.Close()
-	return func(ctx context.Context, b *image.Builder) (image.Node, error) { return b.Binary(ctx, path) }, nil
+	return server{
+		build: func(ctx context.Context, b *image.Builder) (image.Node, error) { return b.Binary(ctx, path) },
+		beside: func(ctx context.Context, b *image.Builder, node image.Node) (image.Node, error) {
+			return b.BinaryBeside(ctx, node, path)
+		},
+	}, nil
 }

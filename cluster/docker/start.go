@@ -7,7 +7,6 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"net/netip"
 	"slices"
 	"strings"
 	"time"
@@ -41,6 +40,11 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 		}
 		if sign.Action == cluster.FileSynced {
 			spec.Needs = append(slices.Clip(spec.Needs), cluster.DiskControl)
+		}
+	}
+	if spec.Upgrade.Server != "" {
+		if server, err = withSuccessor(ctx, server, spec.Upgrade.Server, opts); err != nil {
+			return nil, err
 		}
 	}
 	e, err := start(ctx, spec, server, opts)
@@ -118,15 +122,11 @@ func (e *ensemble) setUp(ctx context.Context) error {
 	watching, stop := context.WithCancel(context.WithoutCancel(ctx))
 	e.stopWatching = stop
 	e.listeners.Go(func() { e.watchForPauses(watching) })
-	var peers []netip.Addr
-	for _, n := range e.nodes {
-		peers = append(peers, n.peerAddress)
-	}
 	if err := inParallel(e.nodes, func(n *node) error {
 		if err := n.openClientPath(ctx); err != nil {
 			return err
 		}
-		missing, err := call(ctx, n, sidecar.CallSetup, e.layout.setup(n.number, peers))
+		missing, err := call(ctx, n, sidecar.CallSetup, e.layout.setup(n.number, e.peers()))
 		if missing.Mechanism != "" {
 			return &cluster.UnsupportedError{Mechanism: missing.Mechanism, Cause: errors.New(missing.Why)}
 		}

@@ -21,6 +21,8 @@ type machine struct {
 	drive    drive
 	log      serverLog
 	triggers tripwire.Board[*trigger]
+	// An upgrade makes config one of these.
+	original, upgraded server.Config
 	// lastServed is when the node last stopped serving.
 	lastServed time.Duration
 	// process is nil while the node is down.

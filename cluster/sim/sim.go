@@ -35,6 +35,8 @@ type Cluster struct {
 	reached    map[string]int
 	// rehearsal is nil unless one is under way.
 	rehearsal *rehearsal
+	// retunes says that an upgrade changes the config.
+	retunes bool
 }
 
 var _ cluster.Cluster = (*Cluster)(nil)
@@ -74,6 +76,9 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 		c.machines = append(c.machines, newMachine(c, config, newDice(spec.Seed, id)))
 	}
 	c.progress = newProgress(c)
+	if err := c.prepareUpgrade(spec); err != nil {
+		return nil, err
+	}
 	return c, nil
 }
 

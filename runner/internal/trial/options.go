@@ -11,6 +11,7 @@ import (
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/internal/suggest"
 	"github.com/zabotage/zabotage/internal/zoocfg"
+	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/runner/internal/input"
 	"github.com/zabotage/zabotage/runner/internal/shell"
 	"github.com/zabotage/zabotage/scenario"
@@ -47,7 +48,11 @@ func (options Options) Resolve(scenarios ...*scenario.Scenario) (Settings, error
 	o.Server = cmp.Or(o.Server, OwnServer)
 	hasApps := slices.ContainsFunc(scenarios, func(s *scenario.Scenario) bool { return len(s.Apps) > 0 })
 	needsDocker := o.Server != OwnServer || o.Exec != "" || hasApps
+	upgrades := slices.ContainsFunc(scenarios, func(s *scenario.Scenario) bool { return cmp.Or(s.Upgrade.Server, OwnServer) != OwnServer })
+	needsDocker = needsDocker || upgrades
 	switch {
+	case o.On == Sim && upgrades:
+		return o, input.Errorf("the simulator holds only this program's own zabd: upgrade to another server with --on docker")
 	case o.ExecTimeout < 0 || o.ExecTimeout > 0 && o.Exec == "":
 		return o, input.Errorf("--exec-timeout is a positive time, and goes with --exec")
 	case o.On == Sim && hasApps:
@@ -80,8 +85,11 @@ func (o Settings) Suits(s *scenario.Scenario) (notes []string, err error) {
 	if err := o.checkPrograms(s); err != nil {
 		return nil, err
 	}
+	if s.Upgrade.Server == "" && s.Upgrade.Config == nil && slices.ContainsFunc(s.Script, func(step nemesis.Step) bool { return step.Kind == nemesis.Upgrade }) {
+		notes = append(notes, "There is nothing to upgrade to, so the nodes only restart. Give --to or --to-config.")
+	}
 	if o.Server != OwnServer {
-		return nil, nil
+		return notes, nil
 	}
 	_, warnings, err := zoocfg.Tuning(s.ServerConfig())
 	if err != nil {

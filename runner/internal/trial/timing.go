@@ -8,6 +8,7 @@ import (
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/scenario"
 )
 
 // timing tells the history what the rules about time need, or is nil if a slow machine could break them unseen.
@@ -15,13 +16,16 @@ func (t *trial) timing() *history.Timing {
 	if _, measured := t.cluster.(cluster.Stalling); !measured && !t.simulated() {
 		return nil
 	}
-	s := t.Scenario
+	s, upgraded := t.Scenario, &scenario.Scenario{Config: t.Scenario.Config}
+	if s.Upgrade.Config != nil {
+		upgraded.Config = s.Upgrade.Config
+	}
 	voters := s.Nodes - s.Observers
 	if slices.Contains(nemesis.Needs(s.Script), cluster.Operating) {
 		voters = 0 // unknown, as the history does not record changes of membership
 	}
 	return &history.Timing{
-		Voters: voters, SyncLimit: s.Ensemble().SyncLimit, InitLimit: s.InitLimit(),
+		Voters: voters, SyncLimit: max(s.Ensemble().SyncLimit, upgraded.Ensemble().SyncLimit), InitLimit: max(s.InitLimit(), upgraded.InitLimit()),
 		ReapEvery: t.reapEvery(), ReapPace: time.Minute / t.setting("znode.container.maxPerMinute", 10_000),
 		ClockSpread: 2 * cluster.HealthyOffset, ClockSpreadPPM: 2 * cluster.HealthyDriftPPM,
 	}

@@ -92,8 +92,8 @@ func (t *trial) spec() cluster.Spec {
 		}
 	}
 	return cluster.Spec{
-		Events: events,
-		Nodes:  s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
+		Events: events, Upgrade: cluster.Upgrade(s.Upgrade),
+		Nodes: s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
 	}
 }
 

@@ -128,23 +128,27 @@ func installedJars() ([]string, error) {
 	}), nil
 }
 
+func (a Apache) install(files tree, dir string) {
+	for name, text := range map[string]string{"logback.xml": logbackSettings, "log4j.properties": log4jSettings, "simplelogger.properties": simpleSettings} {
+		files[path.Join(dir, name)] = source{content: []byte(text)}
+	}
+	for _, jar := range a.Jars {
+		files[path.Join(dir, filepath.Base(jar))] = source{file: jar}
+	}
+}
+
 // apacheBase returns an image of Java and ZooKeeper, which outlasts many builds of the harness.
 func (b *Builder) apacheBase(ctx context.Context, apache Apache) (string, error) {
 	if runtime.GOOS != "linux" {
 		return "", errors.New("this machine's Java cannot run in a Linux container; use image:NAME")
 	}
 	files := tree{
-		"/tmp":                              {dirMode: 0o1777},
-		jarDir + "/logback.xml":             {content: []byte(logbackSettings)},
-		jarDir + "/log4j.properties":        {content: []byte(log4jSettings)},
-		jarDir + "/simplelogger.properties": {content: []byte(simpleSettings)},
+		"/tmp": {dirMode: 0o1777},
 		// These two identify the Java, which is too large to read on every run.
 		javaDir + "/release":  {file: filepath.Join(apache.JavaHome, "release")},
 		javaDir + "/bin/java": {file: filepath.Join(apache.JavaHome, "bin", "java")},
 	}
-	for _, jar := range apache.Jars {
-		files[path.Join(jarDir, filepath.Base(jar))] = source{file: jar}
-	}
+	apache.install(files, jarDir)
 	digest, err := files.digest(javaModules, "shared classes")
 	if err != nil {
 		return "", err

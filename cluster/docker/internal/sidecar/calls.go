@@ -18,8 +18,10 @@ const (
 	// CallNow reads the sidecar's clock.
 	CallNow Method[None, time.Duration] = "Now"
 	// CallGreet has the client port answer with the given text, until CallSetup.
-	CallGreet        Method[string, None]               = "Greet"
-	CallSetup        Method[Setup, Missing]             = "Setup"
+	CallGreet Method[string, None]   = "Greet"
+	CallSetup Method[Setup, Missing] = "Setup"
+	// CallRefit takes the Command, Env and Files of another Setup, for a server that is down.
+	CallRefit        Method[Setup, None]                = "Refit"
 	CallAct          Method[Action, bool]               = "Act"
 	CallStatus       Method[None, Report]               = "Status"
 	CallLogs         Method[int, LogPart]               = "Logs"

@@ -54,6 +54,13 @@ func (a *agent) Setup(setup sidecar.Setup, missing *sidecar.Missing) (err error)
 	return nil
 }
 
+func (a *agent) Refit(setup sidecar.Setup, _ *sidecar.None) error {
+	return a.server.WhileDown(func() error {
+		a.server.Launch.Command, a.server.Launch.Env = setup.Command, setup.Env
+		return writeFiles(setup, nil)
+	})
+}
+
 func (a *agent) enable(mechanism cluster.Mechanism) (err error) {
 	if slices.Contains(a.setup.Withheld, mechanism) {
 		return errors.New("it is withheld")
