@@ -12,7 +12,7 @@ import (
 func (d *swarm) shiftMembers() {
 	spares := min(oneOf(d, 0, 1, 2, 3), 7-d.Nodes)
 	d.Nodes, d.Observers = d.Nodes+spares, d.Observers+spares
-	upsets, rivals := oneOf(d, 30, 70, 100), oneOf(d, 0, 0, 50)
+	upsets, rivals := oneOf(d, 30, 70, 100), oneOf(d, 0, 30, 80)
 	for at := swarmCalm; at < d.Duration; {
 		term, voters := d.millis(400, 1600), d.someNodes()
 		if d.percent(upsets) {
@@ -23,9 +23,10 @@ func (d *swarm) shiftMembers() {
 			change.Shape, change.Target = oneOf(d, nemesis.Remove, nemesis.Demote), nemesis.Nodes(d.nodesOtherThan(voters)...)
 		}
 		d.add(at+time.Millisecond, change)
+		// A second operator asks at about the same moment, for the same members or for others.
 		if d.percent(rivals) {
-			change.Shape, change.Target = nemesis.Replace, nemesis.Nodes(d.someNodes()...)
-			d.add(at+d.millis(1, 30), change)
+			change.Shape, change.Target = nemesis.Replace, nemesis.Nodes(oneOf(d, voters, voters, d.someNodes())...)
+			d.add(at+oneOf(d, time.Millisecond, time.Millisecond, d.millis(1, 30)), change)
 		}
 		at += term + oneOf(d, d.millis(50, 400), d.millis(50, 400), -term/2)
 	}
