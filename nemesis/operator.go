@@ -55,7 +55,7 @@ func (r *reconfig) begin(nodes []int) error {
 	case Demote:
 		return r.request(nodes, cluster.Change{Observers: nodes})
 	}
-	return r.request(nodes, cluster.Change{Voters: nodes, Whole: true})
+	return r.request(r.observe(Leader, nil).candidates(Leader), cluster.Change{Voters: nodes, Whole: true})
 }
 
 func (r *reconfig) end(nodes []int) error {
@@ -72,7 +72,7 @@ func (r *reconfig) end(nodes []int) error {
 	return r.request(nodes, back)
 }
 
-// request tries one node after another, the fault's own first, for up to syncLimit.
+// request tries one node after another, beginning with first, for up to syncLimit.
 func (r *reconfig) request(first []int, change cluster.Change) error {
 	operator, err := r.operator()
 	if err != nil {

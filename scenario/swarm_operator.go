@@ -63,7 +63,7 @@ func (d *swarm) upsetHandover(at time.Duration, voters []int, term time.Duration
 	split.Shape, split.After = nemesis.Isolate, d.lateness(20)
 	stop := on(oneOf(d, nemesis.Crash, nemesis.PowerLoss), oneOf(d, "", nemesis.All, nemesis.Nodes(d.someNodes()...)), d.millis(5, 300))
 	stop.After = d.lateness(70)
-	switch d.rng.IntN(5) {
+	switch d.rng.IntN(6) {
 	case 0:
 		d.add(at, stop)
 	case 1:
@@ -73,6 +73,11 @@ func (d *swarm) upsetHandover(at time.Duration, voters []int, term time.Duration
 		// These miss the change, and learn of it by catching up.
 		d.add(at, d.absence(oneOf(d, nemesis.Crash, nemesis.Partition), nemesis.Nodes(d.someNodes()[0]), term/2))
 		d.add(at+term/2+d.millis(20, 200), d.absence(nemesis.Partition, nemesis.Nodes(side...), term/2))
+	case 3:
+		// The leader still takes these for up to date, and they never hear of the change.
+		unheard := d.absence(nemesis.Partition, nemesis.Nodes(voters[:d.between(len(voters)/2+1, len(voters))]...), term)
+		unheard.Shape, unheard.Reject = nemesis.Isolate, false
+		d.add(at, unheard)
 	default:
 		d.add(at, split)
 	}

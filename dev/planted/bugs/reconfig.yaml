@@ -2,6 +2,7 @@
   like: ZOOKEEPER-1699
   story: A change of membership, and what follows it, commits without a majority of the new voters.
   faults: 2
+  liveness: true
   edits:
     - file: zab/leader.go
       find: for i := range n.members.inForce {
@@ -64,6 +65,7 @@
 - name: leader-counts-itself-among-the-new-voters
   story: A leader that is being removed counts its own acknowledgement towards the new voters' majority.
   faults: 2
+  liveness: true
   edits:
     - file: zab/leader.go
       find: if slices.Contains(voters, n.config.ID) { tally = append(tally, own) }
