@@ -87,5 +87,5 @@ func (d *swarm) upsetHandover(at time.Duration, voters []int, term time.Duration
 func (d *swarm) blunder() {
 	target := oneOf(d, nemesis.Majority, nemesis.Majority, nemesis.Any, nemesis.Nodes(d.someNodes()...))
 	d.add(swarmCalm+d.millis(500, 3000), nemesis.Fault{Kind: nemesis.WrongData, Target: target, Shape: nemesis.AnyShape})
-	d.Duration += 15 * swarmTick
+	d.Duration += 20 * swarmTick
 }

@@ -53,8 +53,16 @@ func (c *Cluster) Blunder(ctx context.Context, data cluster.WrongData, nodes []i
 		r.run(ctx, r.all)
 		r.load(others, r.copyOf)
 	default:
+		// A new history can catch up with the old in zxids only if that is short.
+		r.load(r.all, r.copyOf)
+		if r.dice.percent(60) {
+			r.load(r.all, emptyDisk)
+			r.run(ctx, r.all)
+		}
 		r.load(nodes, emptyDisk)
-		r.load(others, r.copyOf)
+	}
+	if r.dice.percent(40) {
+		r.run(ctx, nodes) // which takes them an epoch further
 	}
 	orders := [][][]int{{nodes, others}, {nodes, others}, {others, nodes}, {r.all}}
 	for range 1 + r.dice.IntN(2) {
@@ -77,7 +85,7 @@ func (r *rehearsal) load(nodes []int, disk func(node int) *memfs.FS) {
 	clear(r.forks.served) // epochs may now be led again
 }
 
-// run starts one group of nodes after another, with some writes or none after each, and then stops them all.
+// run starts one group of nodes after another, with some writes or none after each, and then stops them.
 func (r *rehearsal) run(ctx context.Context, groups ...[]int) {
 	var running []int
 	for i, group := range groups {
@@ -93,7 +101,7 @@ func (r *rehearsal) run(ctx context.Context, groups ...[]int) {
 			}
 		}
 	}
-	r.hold(r.all, true)
+	r.hold(running, true)
 }
 
 func (r *rehearsal) reached(node int, mark server.Mark) {
