@@ -73,7 +73,7 @@ var jaasEscape = regexp.MustCompile(`\\([0-3][0-7]{2}|[0-7]{1,2}|.)`)
 
 func (p *jaasParser) word(what string) string {
 	token, end := p.peek()
-	if strings.Contains(`{};="'/`, token) && len(token) <= 1 {
+	if token == "" || len(token) == 1 && strings.ContainsAny(token, `{};="'/`) {
 		p.fail(what)
 		return ""
 	}
