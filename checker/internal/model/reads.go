@@ -98,6 +98,14 @@ func (t *Tree) compareChildren(r *zk.Request, reply *zk.Reply, n *Node) *Mismatc
 	if t.mayLackSystemNode(n) && !slices.Contains(listed, SystemName) {
 		listed = append(slices.Clip(listed), SystemName)
 	}
+	if len(listed) < int(n.NumChildren) {
+		// After a mass expiry this is asked once for each node that went, so it must not look at them all.
+		for _, child := range slices.Backward(n.Live) {
+			if t.Work++; !t.Lists(reply, child) && child.Path != "/"+SystemName {
+				return t.differs(r, reply, child, Life)
+			}
+		}
+	}
 	var names uint64
 	for _, name := range listed {
 		names += xxhash.Sum64String(name)
@@ -113,6 +121,23 @@ func (t *Tree) compareChildren(r *zk.Request, reply *zk.Reply, n *Node) *Mismatc
 		return t.differs(r, reply, odd, Life)
 	}
 	return t.differs(r, reply, n, 0) // a name is repeated
+}
+
+// Lists reports whether a listing of a node's parent has it.
+func (t *Tree) Lists(listing *zk.Reply, child *Node) bool {
+	const few = 16
+	if len(listing.Children) <= few {
+		return slices.Contains(listing.Children, child.Name)
+	}
+	if t.listings[listing] == nil {
+		if len(t.listings) >= few {
+			clear(t.listings)
+		}
+		t.Work += len(listing.Children)
+		t.listings[listing] = slices.Sorted(slices.Values(listing.Children))
+	}
+	_, found := slices.BinarySearch(t.listings[listing], child.Name)
+	return found
 }
 
 // oddOneOut returns a node that is in only one of two lists, or nil.

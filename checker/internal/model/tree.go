@@ -47,13 +47,15 @@ type Tree struct {
 	judged map[string]bool
 	conns  []*history.Conn
 	auths  map[int][]*history.Op
+	// listings holds the sorted names of a few long ones.
+	listings map[*zk.Reply][]string
 }
 
 // NewTree is the tree of a new ensemble.
 func NewTree(header *history.Header) *Tree {
 	t := &Tree{
 		Header: header, EndedBy: map[zk.SessionID]zk.Zxid{},
-		nodes: map[string]*Node{}, sessions: map[zk.SessionID]*Session{}, auths: map[int][]*history.Op{},
+		nodes: map[string]*Node{}, sessions: map[zk.SessionID]*Session{}, auths: map[int][]*history.Op{}, listings: map[*zk.Reply][]string{},
 	}
 	open := new(zk.OpenACL())
 	t.Root = &Node{Path: "/", JudgedUntil: EndOfTime}

@@ -1,6 +1,8 @@
 package search
 
 import (
+	"slices"
+
 	"github.com/zabotage/zabotage/checker/internal/model"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -38,6 +40,9 @@ func (s *Search) foreseeable(mark int, g *gap) bool {
 	s.Consulted = s.Consulted[:0]
 	for i := mark; i < len(s.Trail); i++ {
 		n := s.Trail[i].Node
+		if s.Trail[i].Event == zk.NodeDeleted && s.listedLater(n, g) {
+			return false
+		}
 		next := s.nextStat(n, g.step, g.Zxid)
 		if next == nil {
 			continue
@@ -60,6 +65,38 @@ func (s *Search) foreseeable(mark int, g *gap) bool {
 		}
 	}
 	return true
+}
+
+// listedLater reports whether the next listing after a gap has a node that nothing could have made again.
+func (s *Search) listedLater(n *model.Node, g *gap) bool {
+	notes, listings := notesOf(n), notesOf(n.Parent).listings
+	i, _ := slices.BinarySearch(listings, g.step)
+	if i == len(listings) || s.steps[listings[i]].node == nil || !s.trusted(n, listings[i]) {
+		return false
+	}
+	next := notes.sightingAfter(g.step)
+	made := n.Exists || next < len(notes.sightings) && notes.sightings[next].step < listings[i]
+	eachWriter(n, func(w *writer) { made = made || w.event == zk.NodeCreated })
+	return !made && s.Lists(&s.steps[listings[i]].op.Reply, n)
+}
+
+// shortfall is the most changes to any one node's children that a gap's needs still call for, and that node.
+func (s *Search) shortfall(g *gap) (most int, of *model.Node) {
+	for _, need := range g.needs {
+		if !s.binds(need, g) || need.node == s.Root {
+			continue
+		}
+		now := need.node.Stat()
+		if short := int(need.reply.Stat.Cversion - now.Cversion); need.aspect == model.Children && now.Czxid == need.reply.Stat.Czxid && short > most {
+			most, of = short, need.node
+		}
+	}
+	return most, of
+}
+
+// fallsShort reports whether a candidate cannot make so many changes to children.
+func (c *candidate) fallsShort(changes int) bool {
+	return len(c.effects) < changes && c.flicker == nil && !slices.ContainsFunc(c.effects, func(e effect) bool { return e.prefix != "" })
 }
 
 // nextStat is the first Stat of a node after a step, if that is of a node as old as the step's zxid.

@@ -116,14 +116,23 @@ func (s *Search) retract(c *choice, k model.Conflict) (innocent bool) {
 // advance applies the next candidate that could mend a choice's failures. If none is left, it returns their joint reason.
 func (s *Search) advance(c *choice) (model.Conflict, bool) {
 	c.skipped = c.skipped || !s.thorough
+	var queue []*candidate
 	for {
-		k, next := s.untried(c)
-		if next == nil {
-			if c.failed != nil {
-				s.noteDeadEnd(c.gap.step, k)
+		if len(queue) == 0 {
+			var k model.Conflict
+			if k, queue = s.untried(c); len(queue) == 0 {
+				if c.failed != nil {
+					s.noteDeadEnd(c.gap.step, k)
+				}
+				return k, false
 			}
-			return k, false
 		}
+		next := queue[0]
+		queue = queue[1:]
+		if _, tried := c.failed[next]; tried {
+			continue
+		}
+		s.Work++
 		if c.failed == nil {
 			c.failed = map[*candidate]model.Conflict{}
 		}
@@ -140,16 +149,19 @@ func (s *Search) advance(c *choice) (model.Conflict, bool) {
 			s.retract(c, known)
 			continue
 		}
-		s.choices = append(s.choices, c)
+		if s.choices = append(s.choices, c); s.deepest != nil && len(s.choices) > s.deepest.depth {
+			s.deepest.depth, s.deepestWork = len(s.choices), s.Work // a mismatch that calls for many gets a budget for each
+		}
 		return nil, true
 	}
 }
 
-// untried joins the reasons why a choice has failed so far. It also returns the
-// most promising candidate that could change one of those cells, if any is yet to be tried.
-func (s *Search) untried(c *choice) (k model.Conflict, next *candidate) {
+// untried joins the reasons why a choice has failed so far. It also returns what to try next, of the candidates that could
+// change one of those cells: the first write to be sent or, if no write is left, every expiry and reaping.
+func (s *Search) untried(c *choice) (k model.Conflict, next []*candidate) {
 	k = slices.Clone(c.base)
-	var merged []*candidate
+	merged := map[*candidate]bool{}
+	short, of := s.shortfall(c.gap)
 	for grew := true; grew && next == nil; {
 		grew = false
 		for i := 0; i < len(k); i++ {
@@ -159,18 +171,20 @@ func (s *Search) untried(c *choice) (k model.Conflict, next *candidate) {
 				if wr.aspects&blamed.Aspect&^model.Progress == 0 || !wr.fits(c.gap) || !s.thorough && wr.unlikely(c.gap) {
 					return
 				}
-				s.Work++
+				if s.Work++; short > 1 && blamed.Node == of && wr.fallsShort(short) {
+					// The gap has room for one transaction, so the rest must come before it.
+					k.Add(model.Cell{Node: of, Aspect: model.Life | model.Children})
+					return
+				}
 				if wr.aspects == model.WholeNode && wr.endsSession() && blamed.Node.Owner != wr.session {
 					grew = grew || k[i].Aspect&model.Life == 0
 					k[i].Aspect |= model.Life // it is for this that the session's end would leave the node alone
 					return
 				}
 				if reason, tried := c.failed[wr.candidate]; !tried {
-					if next == nil || likelier(wr.candidate, next) {
-						next = wr.candidate
-					}
-				} else if !slices.Contains(merged, wr.candidate) {
-					merged, grew = append(merged, wr.candidate), true
+					next = prefer(next, wr.candidate)
+				} else if !merged[wr.candidate] {
+					merged[wr.candidate], grew = true, true
 					k.Merge(reason)
 				}
 			})
@@ -179,12 +193,15 @@ func (s *Search) untried(c *choice) (k model.Conflict, next *candidate) {
 	return k, next
 }
 
-// likelier orders candidates as they most often commit: writes as they were sent, then expiries and reapings.
-func likelier(a, b *candidate) bool {
-	if a.op != nil && b.op != nil {
-		return a.op.ID < b.op.ID
+// prefer orders candidates as they most often commit: writes as they were sent, then expiries and reapings.
+func prefer(next []*candidate, c *candidate) []*candidate {
+	switch {
+	case len(next) > 0 && next[0].op != nil && (c.op == nil || c.op.ID >= next[0].op.ID):
+		return next
+	case c.op != nil:
+		return append(next[:0], c)
 	}
-	return a.op != nil
+	return append(next, c)
 }
 
 func (s *Search) noteDeadEnd(at int32, k model.Conflict) {

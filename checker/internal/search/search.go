@@ -82,6 +82,8 @@ type mismatch struct {
 	*model.Mismatch
 	step  int
 	tried map[*candidate]bool
+	// depth is the most candidates that have been in the order at once since.
+	depth int
 	// guessed is set if the blame led to something that the past holds only as a guess.
 	guessed bool
 }
@@ -200,7 +202,7 @@ func (s *Search) run(at int) (blame model.Conflict, ok bool) {
 // meet checks what later replies demand of the transaction in a gap.
 func (s *Search) meet(g *gap) *model.Mismatch {
 	for _, need := range g.needs {
-		if s.excused[need.op.ID] || g.Zxid >= need.node.Top.JudgedUntil {
+		if !s.binds(need, g) {
 			continue
 		}
 		if m := s.Foreshadows(need.node, need.aspect, need.request, need.reply); m != nil {
@@ -209,6 +211,10 @@ func (s *Search) meet(g *gap) *model.Mismatch {
 		}
 	}
 	return nil
+}
+
+func (s *Search) binds(n need, g *gap) bool {
+	return !s.excused[n.op.ID] && g.Zxid < n.node.Top.JudgedUntil
 }
 
 // skips reports whether an op is left out. Leaving out a write gives up on all that it changed.
