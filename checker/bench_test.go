@@ -21,7 +21,6 @@ import (
 	"github.com/zabotage/zabotage/checker/internal/register"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/history/jepsen"
-	"github.com/zabotage/zabotage/zk"
 )
 
 const benchClients = 10
@@ -71,47 +70,8 @@ func saveEDN(file *os.File, count int, stale bool) error {
 	return jepsen.Write(file, h)
 }
 
-// saveNative records the same register as a server would answer it, with the stale read's header as it should be.
 func saveNative(file *os.File, count int, stale bool) error {
-	var now time.Duration
-	r := history.NewRecorder(history.RecorderOptions{File: file, Now: func() time.Duration { now += time.Microsecond; return now },
-		Header: history.Header{Nodes: 1, Workloads: []history.Workload{{Kind: "register", Root: "/r"}}}})
-	for id := range benchClients + 1 {
-		r.Connected(history.Conn{Node: 1, Session: zk.SessionID(id + 1), Client: history.Client{ID: id, Final: id == benchClients}})
-	}
-	born := zk.MakeZxid(1, 20)
-	state := func(op zk.Op, version int32) zk.Reply {
-		data, zxid := strconv.AppendInt(nil, int64(version), 10), born+zk.Zxid(version)
-		return zk.Reply{Op: op, Zxid: zxid, Data: data, Stat: zk.Stat{
-			Czxid: born, Pzxid: born, Mzxid: zxid, Ctime: 1.8e12, Mtime: 1.8e12 + int64(version), Version: version, DataLength: int32(len(data))}}
-	}
-	r.Replied(r.Sent(0, new(create("/r", "0", zk.Persistent))), &zk.Reply{Op: zk.OpCreate2, Zxid: born, Path: "/r"})
-
-	// A request must be sent with the data that it will turn out to write, so the play is rehearsed first.
-	results := make([][]jepsen.Op, benchClients)
-	busyRegister(count, stale, func(int, jepsen.Op) {}, func(id int, op jepsen.Op) { results[id] = append(results[id], op) })
-	var sent [benchClients]int
-	var last int32
-	busyRegister(count, stale, func(id int, _ jepsen.Op) {
-		op := results[id][0]
-		request := []zk.Request{get("/r"), set("/r", fmt.Sprint(op.Value)), swap("/r", fmt.Sprint(op.Value), op.From)}[op.Kind]
-		results[id], sent[id] = results[id][1:], r.Sent(id, &request)
-	}, func(id int, op jepsen.Op) {
-		reply := state(zk.OpGetData, op.Value)
-		if op.Kind != jepsen.ReadOp {
-			reply.Op, reply.Data = zk.OpSetData, nil
-		} else if op.Value < last-50 {
-			reply.Zxid += 100
-		}
-		last = max(last, op.Value)
-		r.Replied(sent[id], &reply)
-	})
-	end, final := born+zk.Zxid(last)+1, state(zk.OpGetData, last)
-	final.Zxid = end
-	r.Replied(r.Sent(benchClients, new(multi())), &zk.Reply{Op: zk.OpMulti, Zxid: end})
-	r.Replied(r.Sent(benchClients, &zk.Request{Op: zk.OpGetChildren, Path: "/"}), &zk.Reply{Op: zk.OpGetChildren, Zxid: end, Children: []string{"r", "zookeeper"}})
-	r.Replied(r.Sent(benchClients, new(get("/r"))), &final)
-	return r.Close(true)
+	return recordSoak(history.RecorderOptions{File: file}, count, stale)
 }
 
 // cost is processor time, which other work on the machine disturbs less than it does the clock, and peak memory.
@@ -171,9 +131,12 @@ func measureFile(b *testing.B, form string, count int, stale bool) cost {
 	return measure(b, func() {
 		var report Report
 		if form == "native" {
-			h, err := history.ReadFile(file.Name())
+			r, err := history.Open(file.Name())
 			require.NoError(b, err)
-			report = Judge(h, Options{})
+			defer r.Close()
+			stream := NewStream(r.Header(), Options{})
+			require.NoError(b, r.Each(stream.Add))
+			report = stream.Finish()
 		} else {
 			text, err := os.Open(file.Name())
 			require.NoError(b, err)
@@ -199,7 +162,9 @@ func BenchmarkTenMillionFromFile(b *testing.B) {
 	for _, form := range []string{"native", "edn"} {
 		var base cost
 		b.Run(form+"/million", func(b *testing.B) { base = measureFile(b, form, 1e6, false) })
-		b.Run(form+"/ten-million", func(b *testing.B) { measureFile(b, form, 1e7, false).compare(b, base, "million") })
+		for _, stale := range []bool{false, true} {
+			b.Run(fmt.Sprintf("%s/ten-million/stale=%t", form, stale), func(b *testing.B) { measureFile(b, form, 1e7, stale).compare(b, base, "million") })
+		}
 	}
 }
 

@@ -21,10 +21,14 @@ func (b *builtIn) settle(order *search.Order, stopped string) {
 		b.finding = Finding{Violations: b.finding.Violations, Unknown: stopped}
 		b.running.observer, b.running.crash = nil, b.finding
 	default:
-		b.running.try(func() {
-			b.Settle(order)
-			b.finding = publicFinding(b.Check.Finding())
-		})
+		b.running.try(func() { b.Settle(order) })
+	}
+}
+
+// sumUp follows the settling of every check, as some go by what others found.
+func (b *builtIn) sumUp() {
+	if b.running.observer != nil {
+		b.running.try(func() { b.finding = publicFinding(b.Check.Finding()) })
 	}
 }
 

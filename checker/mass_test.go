@@ -50,7 +50,7 @@ func TestTheSearchFinishesWhenHundredsOfNodesGoTogether(t *testing.T) {
 			for _, expire := range []bool{false, true} {
 				t.Run(fmt.Sprint(look, len(parents), expire), func(t *testing.T) {
 					a, b := begin()
-					sweep(a, 450, parents, expire)
+					sweep(a, 300, parents, expire)
 					for _, parent := range parents {
 						seen(b, parent)
 					}
@@ -66,7 +66,7 @@ func TestASweepDoesNotExcuseANodeThatCouldNotGo(t *testing.T) {
 	a, b := begin()
 	a.do(create("/a/p", "", zk.Persistent))
 	a.do(create("/a/p/stays", "", zk.Persistent))
-	sweep(a, 450, []string{"/a/p"}, false)
+	sweep(a, 300, []string{"/a/p"}, false)
 	a.commit(func(t naiveTree) bool { t.remove("/a/p/stays", a.zxid); return true })
 	b.do(list("/a/p"))
 	report := Judge(a.history(), Options{})

@@ -117,6 +117,9 @@ func (s *Stream) round(ended bool) {
 	for _, b := range s.builtIn {
 		b.settle(order, s.replayer.stopped)
 	}
+	for _, b := range s.builtIn {
+		b.sumUp()
+	}
 	s.all.settle(s.replayer.evidence(s.whole, order))
 	if s.fresh, s.lastRound, s.size = 0, s.end.At, 0; ended || order == nil {
 		return

@@ -63,6 +63,8 @@ type Run struct {
 	Sent, OK, Failed, Acknowledged, Lost int
 	// unproved is set once the zxids have failed to show one order that holds every write.
 	unproved bool
+	// outOfTurn is set once a connection has run its requests out of order, which the second opinion takes to be impossible.
+	outOfTurn bool
 }
 
 // NewRun starts on a history, whose connections the tree must be told of.

@@ -126,6 +126,7 @@ func (c *Connections) reportSetback(conn *connection, op *history.Op) {
 
 // Settle forgets the sessions that left long ago.
 func (c *Connections) Settle(*search.Order) {
+	c.outOfTurn = len(c.found.list) > 0
 	maps.DeleteFunc(c.parted, func(_ zk.SessionID, last floor) bool { return last.by.returned < c.now-10*time.Minute })
 }
 

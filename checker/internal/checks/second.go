@@ -159,7 +159,7 @@ func count[T any](list []T, wanted func(T) bool) (n int) {
 // Finding is part of Check.
 func (s *SecondOpinion) Finding() Finding {
 	found := s.found.List()
-	if s.ended && !s.unproved {
+	if s.ended && !s.unproved && !s.outOfTurn {
 		found = append(found, s.disputed.List()...)
 	}
 	return Finding{Violations: found, Covered: fmt.Sprintf("of %s, Porcupine checked %s again and the exact check %s",

@@ -268,7 +268,7 @@ func (t *watcher) incur(f *search.Commit) {
 	}
 	switch told := t.mayBeTold(f, first); {
 	case told == model.No && t.header.Claimed(history.ExistsNeedsRead):
-		t.forbidden = f
+		t.forbidden = new(*f) // a copy, so as not to keep the whole round's
 	default:
 		t.owed = append(t.owed, debt{Commit: f, optional: told != model.Yes || first.doubtful, watches: count, setBy: first.setBy})
 	}
