@@ -35,15 +35,16 @@ type Stream struct {
 // the records alone, so that a run and a later check of its file come to the same report.
 type pace struct {
 	// A round is due after batch replies, or after some time on the history's clock.
-	batch int
-	every time.Duration
+	// It waits for thrift times as many as it kept, since it replays those again.
+	batch, thrift int
+	every         time.Duration
 	// window is in answered ops, and backlog in what a check gathers before it sums up.
 	window, backlog int
 	// hindsight is how far the checks keep behind the search.
 	hindsight time.Duration
 }
 
-var usualPace = pace{batch: 16_000, every: 5 * time.Second, window: 2_000, backlog: 20_000, hindsight: 2 * time.Second}
+var usualPace = pace{batch: 16_000, thrift: 2, every: 5 * time.Second, window: 2_000, backlog: 20_000, hindsight: 2 * time.Second}
 
 // NewStream starts to judge a history.
 func NewStream(header history.Header, opts Options) *Stream {
@@ -103,7 +104,7 @@ func (s *Stream) Add(r history.Record) {
 	const cheap, mostRepeats = 20_000, 32
 	if s.end = r; r.Type == history.EndRecord {
 		s.round(true)
-	} else if s.fresh >= max(s.pace.batch, s.size) || r.At-s.lastRound >= s.pace.every && s.size <= cheap+mostRepeats*s.fresh {
+	} else if s.fresh >= max(s.pace.batch, s.pace.thrift*s.size) || r.At-s.lastRound >= s.pace.every && s.size <= cheap+mostRepeats*s.fresh {
 		s.round(false)
 	}
 }

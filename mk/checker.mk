@@ -5,4 +5,4 @@ bench-checker: ## time the checker beside Porcupine alone; needs 16 GiB. CASES=M
 
 check-properties: ## compare the checks with Porcupine on 100,000 random histories each
 	go test ./checker/internal/register
-	go test ./checker -run 'AgreesWithPorcupine|Tangled' -histories 100000
+	go test ./checker -run 'AgreesWithPorcupine|Tangled|LettingGo' -histories 100000

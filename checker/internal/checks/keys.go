@@ -215,7 +215,8 @@ func Registers(h *history.History) (registers []Register) {
 // version by its data. It leaves out refusals. texts holds each value.
 func (k *key) plain() (ops []register.Op, sources []*history.Op, texts []string) {
 	texts = []string{string(k.start.writer.Request.Data)}
-	values := map[string]int32{texts[0]: 0}
+	values := make(map[string]int32, len(k.accesses)/2)
+	values[texts[0]] = 0
 	value := func(data []byte) int32 {
 		v, known := values[string(data)]
 		if !known {
@@ -224,15 +225,21 @@ func (k *key) plain() (ops []register.Op, sources []*history.Op, texts []string)
 		}
 		return v
 	}
-	atVersion := map[int32]int32{k.start.version: 0}
-	for _, a := range k.accesses {
+	atVersion, held := make(map[int32]int32, len(k.accesses)/2), make([]int32, len(k.accesses))
+	atVersion[k.start.version] = 0
+	for i, a := range k.accesses {
 		if a.op.Outcome == history.OK {
-			atVersion[a.op.Reply.Stat.Version] = value(a.data())
+			held[i] = value(a.data())
+			atVersion[a.op.Reply.Stat.Version] = held[i]
 		}
 	}
-	for _, a := range k.accesses {
+	ops, sources = make([]register.Op, 0, len(held)), make([]*history.Op, 0, len(held))
+	for i, a := range k.accesses {
+		if a.op.Outcome != history.OK {
+			held[i] = value(a.data())
+		}
 		r := &a.op.Request
-		op := register.Op{Call: int64(a.call), Return: a.returned(), Value: value(a.data())}
+		op := register.Op{Call: int64(a.call), Return: a.returned(), Value: held[i]}
 		if a.op.Outcome == history.Failed {
 			continue
 		}

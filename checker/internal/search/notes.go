@@ -74,7 +74,15 @@ func (s *Search) note(n *model.Node) *notes {
 	return notes
 }
 
-func (n *notes) reset() { n.roundNotes = blank.roundNotes }
+// reset keeps the room of a busy node's lists, which the next round will fill again.
+func (n *notes) reset() {
+	const busy = 256
+	sightings, changes := n.sightings, n.changes
+	if n.roundNotes = blank.roundNotes; len(sightings) >= busy {
+		clear(sightings)
+		n.sightings, n.changes = sightings[:0], changes[:0]
+	}
+}
 
 // sightingAfter counts the sightings up to a step, and so indexes the next.
 func (n *notes) sightingAfter(step int32) int {

@@ -149,17 +149,26 @@ func (s *Search) isolate(zxid zk.Zxid) {
 // collectMentions finds the zxids in Stats that no answered write took.
 func (s *Search) collectMentions(ops []placedOp) mentions {
 	m := mentions{needs: map[zk.Zxid][]need{}}
-	var taken []zk.Zxid
-	for _, p := range ops {
+	taken := make([]zk.Zxid, 0, len(ops))
+	for i := range ops {
+		p := &ops[i]
 		if p.rank == 0 {
 			taken = append(taken, p.zxid)
+		}
+		switch p.op.Request.Op {
+		case zk.OpMulti, zk.OpMultiRead, zk.OpCloseSession, zk.OpGetEphemerals:
+		default:
+			p.node = s.Target(&p.op.Request)
 		}
 		model.EachPart(p.op, func(r *zk.Request, reply *zk.Reply) {
 			stat := model.StatOf(r, reply)
 			if stat == nil || r.Op.IsCreate() {
 				return
 			}
-			n := s.Node(r.Path)
+			n := p.node
+			if n == nil {
+				n = s.Node(r.Path)
+			}
 			known := &s.note(n).taken
 			for i, zxid := range [...]zk.Zxid{stat.Czxid, stat.Mzxid, stat.Pzxid} {
 				aspect := [...]model.Aspect{model.Life, model.Content, model.Children}[i]
@@ -185,6 +194,11 @@ func (s *Search) isFree(zxid zk.Zxid, taken []zk.Zxid) bool {
 	if zxid <= s.cut {
 		_, free := s.pastSpan(zxid)
 		return free
+	}
+	// It is most often among the last few.
+	const few = 32
+	if len(taken) > few && taken[len(taken)-few] <= zxid {
+		taken = taken[len(taken)-few:]
 	}
 	_, answered := slices.BinarySearch(taken, zxid)
 	return !answered
@@ -214,13 +228,8 @@ func (s *Search) addGap(span Span, needs []need) {
 }
 
 func (s *Search) addOp(p *placedOp) {
-	at, next := int32(len(s.steps)), step{zxid: p.zxid, op: p.op, fresh: !p.replayed}
-	switch p.replayed = true; p.op.Request.Op {
-	case zk.OpMulti, zk.OpMultiRead, zk.OpCloseSession, zk.OpGetEphemerals:
-	default:
-		next.node = s.Target(&p.op.Request)
-	}
-	s.steps = append(s.steps, next)
+	at, next := int32(len(s.steps)), step{zxid: p.zxid, op: p.op, node: p.node, fresh: !p.replayed}
+	s.steps, p.replayed = append(s.steps, next), true
 	s.eachSighting(p.op, next.node, func(n *model.Node, r *zk.Request, reply *zk.Reply) {
 		notes, stat := s.note(n), model.StatOf(r, reply)
 		if model.IsListing(r.Op) && reply.Err == zk.OK {

@@ -37,8 +37,10 @@ type window struct {
 type placedOp struct {
 	zxid zk.Zxid
 	// rank puts a write before the reads of its zxid, and those in order of arrival. It is 0 for the op that owns the zxid.
-	rank     int
-	op       *history.Op
+	rank int
+	op   *history.Op
+	// node is its target, unless it has several. It is good for one round.
+	node     *model.Node
 	replayed bool
 }
 
@@ -265,10 +267,14 @@ func (s *Search) oldestToCome() zk.Zxid {
 func (s *Search) mayBeBehind(node int, heard time.Duration) bool {
 	// One that no fault touches is taken to have kept up after a while, though no client heard from it.
 	serverSilence := 5 * s.Hindsight
+	until, stopped := heard, false
 	for _, f := range s.faults {
-		if does := f.Does(); f.Start <= heard+serverSilence && !does.Stops && (does.Holds || slices.Contains(f.Nodes, node)) {
-			heard = max(heard, cmp.Or(f.End, s.now))
+		switch does, named := f.Does(), slices.Contains(f.Nodes, node); {
+		case does.Stops:
+			stopped = stopped || named && f.TookEffect && f.End > heard
+		case f.Start <= until+serverSilence && (does.Holds || named):
+			until = max(until, cmp.Or(f.End, s.now))
 		}
 	}
-	return s.now <= heard+serverSilence
+	return s.now <= until+serverSilence && (until > heard || !stopped)
 }
