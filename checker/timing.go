@@ -60,7 +60,10 @@ func startExpiry(header *history.Header) Observer {
 		default:
 			f.Covered = "the timing of expiry for " + plural(expiry.Judged, "session")
 		}
-		f.NotJudged = map[string]int{"sessions that outlived their timeout while the machine stalled": expiry.Stalled}
+		f.NotJudged = map[string]int{
+			"sessions that outlived their timeout while the machine stalled":  expiry.Stalled,
+			"seconds in which the machine stalled, and no deadline was timed": int(expiry.Lost().Seconds()),
+		}
 		return f
 	}
 	return t

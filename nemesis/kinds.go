@@ -105,7 +105,7 @@ var kinds []kind
 // A kind may use anything in the package, this list too, so the list cannot be a variable's initial value.
 func init() {
 	kinds = []kind{
-		partitionKind, delayKind, lossKind, cutKind,
+		partitionKind, delayKind, lossKind, cutKind, holdKind,
 		crashKind, pauseKind, restartKind, upgradeKind,
 		clockKind,
 		powerLossKind, diskSlowKind, diskFullKind, diskErrorKind,

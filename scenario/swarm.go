@@ -1,8 +1,10 @@
 package scenario
 
 import (
+	"cmp"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strconv"
 	"time"
 
@@ -14,7 +16,7 @@ import (
 const swarmTick = 100 * time.Millisecond
 
 // Swarm draws a whole scenario from a seed: the ensemble, its settings and
-// speeds, the workloads and the faults. It stays inside ZAB's fault model, so
+// speeds, the workloads and the faults. It stays where ZooKeeper's promises hold, so
 // any violation is a bug.
 //
 // Each run leaves most features out and pushes a few hard, since a run with a
@@ -25,7 +27,7 @@ func Swarm(seed uint64) *Scenario {
 	d.drawEnsemble()
 	d.drawConfig()
 	d.drawSpeeds()
-	d.drawFaults()
+	d.drawScript()
 	d.drawWorkloads()
 	return d.Scenario
 }
@@ -58,6 +60,23 @@ func (d *swarm) millis(least, most int) time.Duration {
 func oneOf[T any](d *swarm, choices ...T) T { return choices[d.rng.IntN(len(choices))] }
 
 func (d *swarm) voters() int { return d.Nodes - d.Observers }
+
+// drawScript gives a few runs to faults that others would drown out, or make unsafe.
+func (d *swarm) drawScript() {
+	roll := d.rng.IntN(100)
+	if d.voters() < 3 || roll >= 14 {
+		d.drawFaults()
+		return
+	}
+	d.Duration = time.Duration(d.between(45, 75)) * swarmTick
+	if roll < 6 {
+		d.damageDisks()
+	} else if d.holdLinks(); d.percent(50) {
+		d.strandLeader()
+	}
+	d.leaveAftermath()
+	slices.SortStableFunc(d.Script, func(a, b nemesis.Step) int { return cmp.Compare(a.At, b.At) })
+}
 
 // drawEnsemble favours three voters, where the fewest faults do the most harm.
 func (d *swarm) drawEnsemble() {
@@ -115,6 +134,9 @@ func (d *swarm) drawWorkloads() {
 	count := min(d.between(1, 3), len(kinds))
 	perSecond := max(d.scaled(200, 800), 120*count)
 	for _, index := range d.rng.Perm(len(kinds))[:count] {
+		if kinds[index].Name == "large" && !d.affordLarge() {
+			index = 0
+		}
 		clients := d.between(2, 4)
 		all := clients
 		if kinds[index].ServerReaders {
@@ -122,4 +144,14 @@ func (d *swarm) drawWorkloads() {
 		}
 		d.Workloads = append(d.Workloads, Workload{Kind: kinds[index].Name, Clients: clients, Rate: max(perSecond/count/all, 5)})
 	}
+}
+
+// affordLarge lets only some runs have the workload that costs several times as much as the
+// others. Megabytes in the tiniest chunks would take longer to send than any server should wait.
+func (d *swarm) affordLarge() bool {
+	if !d.percent(30) {
+		return false
+	}
+	d.Config["zabd.chunkBytes"] = strconv.Itoa(d.scaled(64<<10, 1<<20))
+	return true
 }

@@ -10,7 +10,7 @@ import (
 	"github.com/zabotage/zabotage/workloads"
 )
 
-func TestSwarmDrawsEverythingInsideTheModelAndNothingOutside(t *testing.T) {
+func TestSwarmDrawsEverythingButDamagesDisksOnlyOneFollowerAtATime(t *testing.T) {
 	drawn := map[any]bool{}
 	for seed := range uint64(400) {
 		s := scenario.Swarm(seed)
@@ -21,6 +21,13 @@ func TestSwarmDrawsEverythingInsideTheModelAndNothingOutside(t *testing.T) {
 		drawn[s.Nodes] = true
 		for _, w := range s.Workloads {
 			drawn[w.Kind] = true
+		}
+		for i, step := range s.Script {
+			if step.Kind == nemesis.Wipe || step.Kind == nemesis.Corrupt {
+				require.Equal(t, nemesis.Follower, step.Target)
+				require.Equal(t, nemesis.UntilServing, s.Script[i+1].Until)
+				require.True(t, i == 0 || s.Script[i-1].Until == nemesis.UntilServing)
+			}
 		}
 		for _, step := range s.Drawn(seed).Script {
 			drawn[step.Kind], drawn[step.Shape] = true, true
@@ -33,9 +40,9 @@ func TestSwarmDrawsEverythingInsideTheModelAndNothingOutside(t *testing.T) {
 		require.True(t, drawn[kind.Name], kind.Name)
 	}
 	for _, info := range nemesis.Kinds() {
-		require.Equal(t, !info.OutsideModel, drawn[info.Kind], info.Kind)
+		require.True(t, drawn[info.Kind], info.Kind)
 		for _, shape := range info.Shapes {
-			require.Equal(t, !info.OutsideModel, drawn[shape], shape)
+			require.True(t, drawn[shape], shape)
 		}
 	}
 }

@@ -39,7 +39,7 @@ func runSession(ctx context.Context, w *Worker) {
 	for w.Next(ctx) {
 		switch roll := w.Rand.IntN(10); {
 		case roll < 1 && !steady:
-			w.try(ctx, c.ephemeral(), nil)
+			w.try(ctx, c.stake(), nil)
 			pick(w, mishaps)(ctx)
 		case roll < 3 || (roll < 6 && !steady):
 			w.try(ctx, c.change(), nil)
@@ -66,6 +66,19 @@ func (c *sessionClient) ephemeral() zk.Request {
 	create := c.create("", zk.Ephemeral)
 	create.Path = c.Root + "/e" + string(create.Data)
 	c.recent = append(c.recent, create.Path)
+	return create
+}
+
+// stake is the create of a node that a mishap will put at risk. Half are under names
+// that the other sessions take, delete and write, and that some of them wait for.
+func (c *sessionClient) stake() zk.Request {
+	if c.oneIn(2) {
+		return c.ephemeral()
+	}
+	create := c.create(c.sharedNode(), zk.Ephemeral)
+	if c.has(zk.OpMulti) && c.oneIn(2) {
+		return multi(client.DeleteRequest(create.Path, zk.AnyVersion), create)
+	}
 	return create
 }
 
@@ -111,6 +124,9 @@ func (c *sessionClient) look(ctx context.Context) {
 // lastWords is a write to race the session's end. An ephemeral node must not outlive the
 // session. A persistent one shows for good whether the write got through, and when.
 func (c *sessionClient) lastWords() zk.Request {
+	if c.oneIn(4) {
+		return c.stake()
+	}
 	create := c.ephemeral()
 	if c.oneIn(2) {
 		create.Mode = zk.Persistent
@@ -120,14 +136,14 @@ func (c *sessionClient) lastWords() zk.Request {
 
 // closeAmidWrites closes the session between two creates. The first node must go, and the second must never be.
 func (c *sessionClient) closeAmidWrites(ctx context.Context) {
-	c.pipeline(ctx, c.ephemeral(), zk.Request{Op: zk.OpCloseSession}, c.lastWords())
+	c.pipeline(ctx, c.stake(), zk.Request{Op: zk.OpCloseSession}, c.lastWords())
 	if c.session.Err() != nil && c.oneIn(2) {
 		c.resume(ctx, c.session.Session())
 	}
 }
 
 func (c *sessionClient) die(ctx context.Context) {
-	c.session.Send(c.ephemeral(), nil)
+	c.session.Send(c.stake(), nil)
 	c.Sleep(ctx, c.upTo(c.Tick/16))
 	c.session.Detach()
 }
@@ -175,7 +191,7 @@ func (c *sessionClient) move(ctx context.Context) {
 		c.resume(ctx, old.Detach())
 		return
 	}
-	old.Send(c.ephemeral(), nil) // races the move
+	old.Send(c.stake(), nil) // races the move
 	if c.resume(ctx, old.Session()) && old.State() == zk.SyncConnected {
 		stale := c.lastWords()
 		if c.has(zk.OpMulti) && c.oneIn(3) {

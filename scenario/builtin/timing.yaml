@@ -11,4 +11,5 @@ workloads:
   - {kind: fair-lock, clients: 3, rate: 10}
 script:
   - {at: 6 syncLimit, kind: partition, shape: isolate, target: leader, for: 8 syncLimit}
-  - {at: 20 syncLimit, kind: crash, target: leader, for: 2 syncLimit}
+  - {at: 18 syncLimit, kind: crash, target: all, for: 100ms}
+  - {at: 23 syncLimit, kind: crash, target: leader, for: 2 syncLimit}

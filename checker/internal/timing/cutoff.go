@@ -33,7 +33,7 @@ type standing struct {
 // NewCutOff starts on a history.
 func NewCutOff(header *history.Header, report func(Violation)) *CutOff {
 	c := &CutOff{blocks: map[[2]int]int{}}
-	c.check = check{Timeline: newTimeline(header), report: report, judge: c.judge}
+	c.check = check{Timeline: newTimeline(header), report: report, wants: c.wants, judge: c.judge}
 	// The work for each change of role grows with the cube of the ensemble's size.
 	const largest = 64
 	if c.timed = c.timed && c.SyncLimit > 0 && c.Voters > 0 && header.Nodes >= c.Voters && header.Nodes <= largest; c.timed {
@@ -44,6 +44,11 @@ func NewCutOff(header *history.Header, report func(Violation)) *CutOff {
 
 // Forget is as for Expiry.
 func (c *CutOff) Forget(before time.Duration) { c.forget(before) }
+
+// wants leaves out replies while no fault is in force, when only a server that has died by itself can be missing.
+func (c *CutOff) wants(kind history.RecordType, op *history.Op) bool {
+	return op == nil || kind == history.ReplyRecord && len(c.open) > 0
+}
 
 func (c *CutOff) judge(r history.Record) {
 	for i := range c.nodes {

@@ -43,7 +43,7 @@ type session struct {
 // NewExpiry starts on a history.
 func NewExpiry(header *history.Header, zxids Zxids, report func(Violation)) *Expiry {
 	e := &Expiry{sessions: map[zk.SessionID]*session{}, unproved: map[int][]contact{}, through: map[int]*commits{}}
-	e.check = check{Timeline: newTimeline(header), zxids: zxids, report: report, judge: e.judge}
+	e.check = check{Timeline: newTimeline(header), zxids: zxids, report: report, wants: e.wants, judge: e.judge}
 	return e
 }
 
@@ -65,6 +65,10 @@ func (e *Expiry) SafeUntil(id zk.SessionID) time.Duration {
 		return 0
 	}
 	return until
+}
+
+func (*Expiry) wants(kind history.RecordType, op *history.Op) bool {
+	return op != nil || kind == history.ConnectRecord || kind == history.DisconnectRecord
 }
 
 func (e *Expiry) judge(r history.Record) {

@@ -24,6 +24,8 @@ type Reaping struct {
 	// threats counts, for each path, the unanswered writes that could delete it or give it a child.
 	threats map[string]int
 	commits commits
+	// exercised is set once a client has asked for such a node.
+	exercised bool
 }
 
 // mortal is a container, or a node with a TTL.
@@ -48,7 +50,7 @@ func (m *mortal) ttl() time.Duration {
 // NewReaping starts on a history.
 func NewReaping(header *history.Header, zxids Zxids, report func(Violation)) *Reaping {
 	r := &Reaping{nodes: map[string]*mortal{}, threats: map[string]int{}}
-	r.check = check{Timeline: newTimeline(header), zxids: zxids, report: report, judge: r.judge}
+	r.check = check{Timeline: newTimeline(header), zxids: zxids, report: report, wants: r.wants, judge: r.judge}
 	return r
 }
 
@@ -56,6 +58,15 @@ func NewReaping(header *history.Header, zxids Zxids, report func(Violation)) *Re
 func (r *Reaping) Forget(before time.Duration) {
 	maps.DeleteFunc(r.nodes, func(_ string, m *mortal) bool { return m.create.Call < before })
 	r.forget(before)
+}
+
+func (r *Reaping) wants(kind history.RecordType, op *history.Op) bool {
+	if op == nil {
+		return false
+	}
+	code := op.Request.Op
+	r.exercised = r.exercised || code == zk.OpCreateContainer || code == zk.OpCreateTTL
+	return code.IsCreate() || code == zk.OpDelete || code == zk.OpMulti || r.exercised && kind == history.ReplyRecord
 }
 
 func (r *Reaping) judge(record history.Record) {

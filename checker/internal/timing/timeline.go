@@ -55,6 +55,15 @@ func newTimeline(header *history.Header) *Timeline {
 // Timed reports whether the history's times can be judged.
 func (t *Timeline) Timed() bool { return t.timed }
 
+// Lost is how long the machines have been measured to stall.
+func (t *Timeline) Lost() time.Duration {
+	if len(t.stalls) == 0 {
+		return 0
+	}
+	last := t.stalls[len(t.stalls)-1]
+	return last.lostBefore + last.lost
+}
+
 func (t *Timeline) observe(r history.Record) {
 	t.now = r.At
 	switch r.Type {

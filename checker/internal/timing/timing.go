@@ -45,7 +45,9 @@ type check struct {
 	*Timeline
 	zxids  Zxids
 	report func(Violation)
-	judge  func(history.Record)
+	// judge gets the records that it wants, as far as can be told when they come, and the last.
+	wants func(history.RecordType, *history.Op) bool
+	judge func(history.Record)
 	// held is the latest records, of which the first few are done.
 	held []history.Record
 	done int
@@ -59,7 +61,9 @@ func (c *check) Observe(r history.Record) {
 	if c.Timeline.observe(r); !c.timed {
 		return
 	}
-	c.held = append(c.held, r)
+	if r.Type == history.EndRecord || c.wants(r.Type, r.Op) {
+		c.held = append(c.held, r)
+	}
 	ripe := max(c.known()-c.notice()-c.tick, r.At-longestHold)
 	for ; c.done < len(c.held) && (c.held[c.done].At < ripe || r.Type == history.EndRecord); c.done++ {
 		c.judge(c.held[c.done])

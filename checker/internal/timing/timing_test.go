@@ -160,6 +160,7 @@ var stories = map[string]struct {
 	}},
 	"it can still reach a possible leader": {"", func(r *run) { r.fault(history.Effect{Blocks: [][2]int{{2, 1}}}, 2); r.readFor(20 * tick) }},
 	"its peers are down": {ServedWhileCutOff, func(r *run) {
+		r.fault(history.Effect{Stops: true}, 1, 3)
 		r.Role(history.RoleChange{Node: 1, Role: "down"})
 		r.Role(history.RoleChange{Node: 3, Role: "down"})
 		r.readFor(30 * tick)
