@@ -29,6 +29,16 @@ func faultsOf(h *history.History, writes *outage.Finder) []Fault {
 	return faults
 }
 
+// measured leaves out the faults whose downtime means nothing: only workloads write steadily, and a replica's faults do not meet them.
+func measured(h *history.History, faults []Fault) (kept []Fault) {
+	for i, f := range faults {
+		if len(h.Header.Workloads) > 0 && h.Faults[i].App == "" {
+			kept = append(kept, f)
+		}
+	}
+	return kept
+}
+
 func downtimeByKind(faults []Fault) []Downtime {
 	byKind := map[string][]float64{}
 	for _, f := range faults {

@@ -55,6 +55,6 @@ func (t *Tally) Run(judgement checker.Report) *Run {
 	}
 	return &Run{
 		Format: Format, Report: judgement, Nodes: h.Header.Nodes, Seconds: seconds(h.End),
-		Faults: faults, WriteOutage: seconds(longest), Downtime: downtimeByKind(faults), Elections: max(t.leaders-1, 0), Build: ThisBuild(),
+		Faults: faults, WriteOutage: seconds(longest), Downtime: downtimeByKind(measured(h, faults)), Elections: max(t.leaders-1, 0), Build: ThisBuild(),
 	}
 }

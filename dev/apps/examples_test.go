@@ -140,5 +140,5 @@ func TestPatroniFailsOver(t *testing.T) {
 	r, err := runner.Run(t.Context(), s, runner.Options{Out: t.ArtifactDir()})
 	require.NoError(t, err)
 	assert.Equal(t, checker.Valid, r.Verdict, "%+v", r.Report)
-	assert.True(t, slices.ContainsFunc(r.Checks, func(c checker.CheckResult) bool { return strings.Contains(c.Covered, "with 1 takeover") }), "%+v", r.Checks)
+	assert.True(t, slices.ContainsFunc(r.Checks, func(c checker.CheckResult) bool { return strings.Contains(c.Covered, "with 1 failover") }), "%+v", r.Checks)
 }

@@ -21,7 +21,10 @@ func (o *Observer) acted(r *replica, act *history.Note) {
 		for _, count := range a.ifSameActor {
 			count()
 		}
-	} else if a.actor != nil {
+	} else if a.actor != nil && a.lastAct.Client != act.Client {
+		if t := (takeover{a.lastAct, act}); a.takeovers == 0 || t.idle() > a.slowest.idle() {
+			a.slowest = t
+		}
 		a.takeovers++
 	}
 	a.actor, a.lastAct, a.ifSameActor = r, act, nil

@@ -274,6 +274,7 @@ func TestEachReportSaysWhatWasToldWhatWasDoneAndTheRemedy(t *testing.T) {
 	}
 	assert.Contains(t, found[0].Message, "Replica shop 1 acted after its session had ended and shop 2 had taken over.")
 	assert.Contains(t, found[0].Message, "that the session had expired")
+	assert.Regexp(t, `2 failovers, the slowest from shop \d to shop \d at .+, after 1\.\d+ s without an act`, s.finding().Covered)
 	assert.Contains(t, found[1].Message, "SessionExpiredError")
 }
 

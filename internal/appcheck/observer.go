@@ -40,11 +40,18 @@ type app struct {
 	gaveUp   bool
 	lastLine string
 
+	// slowest is the takeover that left it idle for longest.
+	slowest takeover
+
 	acts, takeovers, requests, sessions int
 	interests                           map[watchKey]*interest
 	// ifSameActor is what counts only if the next act shows that the roles have not changed.
 	ifSameActor []func()
 }
+
+type takeover struct{ from, to *history.Note }
+
+func (t takeover) idle() time.Duration { return t.to.At - t.from.At }
 
 // replica is one life of a replica. A restart begins another.
 type replica struct {
@@ -303,7 +310,11 @@ func (a *app) covered() string {
 	if a.Acts == "" {
 		return covered + ", and without acts was not judged for two-actors or app-stuck"
 	}
-	return fmt.Sprintf("%s, and acted %s with %s", covered, english.Plural(a.acts, "time", ""), english.Plural(a.takeovers, "takeover", ""))
+	covered += fmt.Sprintf(", and acted %s with %s", english.Plural(a.acts, "time", ""), english.Plural(a.takeovers, "failover", ""))
+	if t := a.slowest; a.takeovers > 0 {
+		covered += fmt.Sprintf(", the slowest from %s to %s at %s, after %s without an act", Name(t.from.Client), Name(t.to.Client), moment(t.to.At), moment(t.idle()))
+	}
+	return covered
 }
 
 // eachPart visits a request and its reply or, for a multi, those of each step. No step of a multi that did not commit has succeeded.

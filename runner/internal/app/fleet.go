@@ -209,7 +209,8 @@ func (a *app) timeout() (longest time.Duration) {
 }
 
 // Settle is called once the healed ensemble serves. It waits for the applications to act again, and for any suspicion to be decided.
-func (f *Fleet) Settle(ctx context.Context) {
+// Ran is a clock that stands still while the machine stalls, so that a slow one does not look like a stuck application.
+func (f *Fleet) Settle(ctx context.Context, ran func() time.Duration) {
 	healed := f.recorder.Now()
 	var settling sync.WaitGroup
 	for _, a := range f.apps {
@@ -222,7 +223,9 @@ func (f *Fleet) Settle(ctx context.Context) {
 			if a.acts != nil && last == nil {
 				return // it never got to work
 			}
-			if !f.await(ctx, patience, func() bool { return f.actedSince(a, healed) }) && !f.Broken() && ctx.Err() == nil {
+			const slowest = 5
+			deadline := ran() + patience
+			if f.await(ctx, slowest*patience, func() bool { return f.actedSince(a, healed) || ran() > deadline }) && !f.actedSince(a, healed) {
 				last.note(history.Note{Kind: appcheck.GaveUp, Number: int64(patience), Values: last.output.LastLines()})
 			}
 			f.await(ctx, appcheck.Grace, func() bool { return !slices.ContainsFunc(a.replicas, (*replica).starting) })

@@ -53,7 +53,7 @@ func (t *trial) appsBroke() bool {
 func (t *trial) settleApps(ctx context.Context) {
 	if t.apps != nil {
 		t.opts.Status.Update("Healed; waiting for the replicas to settle")
-		t.apps.Settle(ctx)
+		t.apps.Settle(ctx, t.ran)
 	}
 }
 
