@@ -176,7 +176,7 @@ func modelled(header *history.Header, path string) bool {
 func flawOf(r *zk.Request, reply *zk.Reply) string {
 	switch {
 	case reply.Err != zk.OK:
-	case r.Op == zk.OpSync && reply.Path != r.Path:
+	case (r.Op == zk.OpSync || r.Op.IsCreate()) && reply.Path != r.Path && (!r.Mode.IsSequential() || !strings.HasPrefix(reply.Path, r.Path)):
 		return fmt.Sprintf("for another path, %.40q", reply.Path)
 	case reply.Op.IsCreate() && reply.Op != zk.OpCreate && reply.Stat == zk.Stat{}:
 		return "with an empty Stat"

@@ -66,6 +66,9 @@ var frameTwists = []twist{
 	{malformedFrame, "a step is answered as another", nil, func(a, _ *actor, broken bool) {
 		a.do(multi(set("/a", "1"))).Reply.Results[0].Op = either(broken, zk.OpCheck, zk.OpSetData)
 	}},
+	{malformedFrame, "a create is answered for another path", nil, func(a, _ *actor, broken bool) {
+		a.do(create("/a/x", "1", zk.Persistent)).Reply.Path = either(broken, "/a/y", "/a/x")
+	}},
 	{malformedFrame, "a create has no Stat", nil, func(a, _ *actor, broken bool) {
 		if op := a.do(create("/a/x", "1", zk.Persistent)); broken {
 			op.Reply.Stat = zk.Stat{}
