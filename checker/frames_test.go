@@ -338,6 +338,12 @@ func TestNoCodeToAnyRequestPassesInSilence(t *testing.T) {
 	}
 }
 
+func TestAMultiWithNoCulpritIsBlamedOnlyForThat(t *testing.T) {
+	a, _ := begin()
+	a.do(multi(remove("/a/x"), set("/a", "1"))).Reply.Results[0].Err = zk.OK
+	assert.Equal(t, []string{malformedFrame}, rulesOf(Judge(a.history(), Options{})))
+}
+
 func TestLinearizabilityIsNotValidBesideALostWrite(t *testing.T) {
 	a, _ := begin()
 	a.do(set("/a", "1"))

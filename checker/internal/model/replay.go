@@ -117,7 +117,7 @@ func (t *Tree) replayMulti(op *history.Op) *Mismatch {
 // allUndone reports whether a multi's results say that none of it was carried out, and why.
 func allUndone(results []zk.Reply) bool {
 	return !slices.ContainsFunc(results, func(step zk.Reply) bool { return step.Op != zk.OpError }) &&
-		slices.ContainsFunc(results, func(step zk.Reply) bool { return step.Err != zk.OK })
+		slices.ContainsFunc(results, func(step zk.Reply) bool { return step.Err != zk.OK && step.Err != zk.ErrRuntimeInconsistency })
 }
 
 // replayRefusedMulti is for a server that gives the code of a multi's first failing step, and does not say which that is.
