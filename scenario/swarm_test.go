@@ -40,6 +40,9 @@ func TestSwarmDrawsEverythingButDamagesDisksOnlyOneFollowerAtATime(t *testing.T)
 		require.True(t, drawn[kind.Name], kind.Name)
 	}
 	for _, info := range nemesis.Kinds() {
+		if info.Kind == nemesis.Upgrade { // there is no other version to move to
+			continue
+		}
 		require.True(t, drawn[info.Kind], info.Kind)
 		for _, shape := range info.Shapes {
 			require.True(t, drawn[shape], shape)
