@@ -65,7 +65,7 @@ func newStream(header history.Header, opts Options, pace pace) *Stream {
 	s.run.Initial = s.replayer.mortal
 	replay := checks.NewReplay(s.run)
 	for path := range s.run.Initial {
-		replay.Drop(&history.Op{Request: zk.Request{Data: opts.Tree.Nodes[path].Data}}) // no op of this history wrote it
+		replay.Drop(&history.Op{Request: zk.Request{Path: path, Data: opts.Tree.Nodes[path].Data}}) // no op of this history wrote it
 	}
 	if s.replayer.search != nil {
 		s.replayer.search.Dropped, s.replayer.search.Hindsight = replay.Drop, pace.hindsight

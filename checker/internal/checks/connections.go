@@ -58,10 +58,12 @@ func (c *Connections) Observe(r history.Record) {
 	if conn == nil {
 		conn = c.begin(r.Conn)
 	}
-	if r.Type == history.SendRecord {
+	switch r.Type {
+	case history.SendRecord:
 		conn.inFlight = append(conn.inFlight, op)
-	} else if r.Type == history.ReplyRecord {
+	case history.ReplyRecord:
 		c.answered(conn, op)
+	default:
 	}
 }
 

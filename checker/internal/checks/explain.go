@@ -102,7 +102,7 @@ func (p *Replay) explainSession(m *model.Mismatch) (Violation, bool) {
 // explainPayload follows data that a read returned back to the request that carried it.
 func (p *Replay) explainPayload(m *model.Mismatch) (Violation, bool) {
 	data, path, server := m.Reply.Data, m.Request.Path, p.server(m.Op)
-	if m.Request.Op != zk.OpGetData || len(data) == 0 || p.dropped.mayHave(data) {
+	if m.Request.Op != zk.OpGetData || len(data) == 0 || p.dropped.mayHave(path, data) || model.CouldBeSequential(path) && p.dropped.mayHave("", data) {
 		return Violation{}, false
 	}
 	var carriers []*history.Op

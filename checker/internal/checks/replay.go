@@ -63,7 +63,13 @@ func (p *Replay) setAside(op *history.Op) {
 
 // Drop notes that a write can no longer be shown as proof.
 func (p *Replay) Drop(op *history.Op) {
-	model.EachPart(op, func(r *zk.Request, _ *zk.Reply) { p.dropped.add(r.Data) })
+	model.EachPart(op, func(r *zk.Request, _ *zk.Reply) {
+		if r.Mode.IsSequential() {
+			p.dropped.add("", r.Data)
+		} else {
+			p.dropped.add(r.Path, r.Data)
+		}
+	})
 }
 
 // Settle explains the round's mismatches.
@@ -114,23 +120,27 @@ func (p *Replay) ops() []*history.Op {
 	return slices.Compact(ops)
 }
 
-// payloads is a set of data in fixed space. It may hold some that was never added, and ever more of it as it fills.
+// payloads is a set of data, each with its path or none, in fixed space. It may hold some that was never added, and ever more of it as it fills.
 type payloads []uint64
 
 const payloadBits = 1 << 23
 
-func (p *payloads) add(data []byte) {
+func (p *payloads) add(path string, data []byte) {
 	if len(data) == 0 {
 		return
 	}
 	if *p == nil {
 		*p = make(payloads, payloadBits/64)
 	}
-	bit := xxhash.Sum64(data) % payloadBits
+	bit := payloadBit(path, data)
 	(*p)[bit/64] |= 1 << (bit % 64)
 }
 
-func (p *payloads) mayHave(data []byte) bool {
-	bit := xxhash.Sum64(data) % payloadBits
+func payloadBit(path string, data []byte) uint64 {
+	return (xxhash.Sum64String(path) + xxhash.Sum64(data)) % payloadBits
+}
+
+func (p *payloads) mayHave(path string, data []byte) bool {
+	bit := payloadBit(path, data)
 	return *p != nil && (*p)[bit/64]&(1<<(bit%64)) != 0
 }
