@@ -41,6 +41,7 @@ type Nemesis struct {
 	endScript  context.CancelFunc
 	failure    error
 	names      map[string][]int
+	waiting    string
 	active     []*activeFault
 	onReplicas []*replicaFault
 	outcome    Outcome
@@ -113,6 +114,12 @@ func (n *Nemesis) Excuses(id int) bool {
 func (n *Nemesis) Served(id int, at time.Duration) {
 	node := n.nodes[id-1]
 	n.locked(func() { node.corrupted = node.corrupted && at <= node.corruptedAt })
+}
+
+// Waiting says which ordered step the script is held up at, and for what. It is empty if none.
+func (n *Nemesis) Waiting() (what string) {
+	n.locked(func() { what = n.waiting })
+	return what
 }
 
 // Active names the faults that are in place, oldest first.

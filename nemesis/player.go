@@ -8,6 +8,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/sched"
 )
@@ -65,15 +67,35 @@ func (p *player) playOrdered(script []Step) {
 			continue
 		}
 		number++
+		p.locked(func() { p.waiting = p.awaited(step, number) })
 		if problem = p.play(step); problem != "" {
 			problem = fmt.Sprintf("ordered step %d: %s", number, problem)
 			break
 		}
 	}
 	if problem == "" {
+		p.locked(func() { p.waiting = p.awaited(Step{Until: UntilFired}, number) })
 		problem = p.awaitTriggers()
 	}
-	p.locked(func() { p.outcome.Unfinished = problem })
+	p.locked(func() { p.outcome.Unfinished, p.waiting = problem, "" })
+}
+
+// awaited words what an ordered step will wait for, if it is one that waits for the servers.
+func (p *player) awaited(step Step, number int) string {
+	what := ""
+	switch {
+	case step.Until == UntilFired && len(p.triggers) > 0:
+		what = fmt.Sprintf("the trigger %s to fire", p.triggers[0].when)
+	case step.Until == UntilOperations:
+		what = english.Plural(max(step.Count, 1), "operation", "")
+	case step.Until == UntilLeader, slices.Contains(step.Target.Parts(), Leader) && step.Until == "":
+		what = "a leader"
+	case step.Until == UntilServing:
+		what = fmt.Sprintf("target %s to serve", cmp.Or(step.Target, All))
+	default:
+		return ""
+	}
+	return fmt.Sprintf("step %d waits for %s", number, what)
 }
 
 // play returns once the step is in place, or says why it could not be.

@@ -46,6 +46,9 @@ func (p progress) String() string {
 	if elapsed <= p.Scenario.Duration { // ordered steps, or a command, can outlast it
 		clock += " of " + p.Scenario.Duration.String()
 	}
+	if waiting := p.nemesis.Waiting(); waiting != "" {
+		clock += ", " + waiting
+	}
 	return fmt.Sprintf("%s  %s  %d ok, %d refused  %s  %s", clock, p.judge.soFar(), ok, failed,
 		p.monitor.leader(), cmp.Or(strings.Join(p.nemesis.Active(), "; "), "no fault"))
 }
