@@ -30,7 +30,7 @@ while True:
             zk.create("/settings", os.environ["SECRET"].encode())
         except NodeExistsError:
             zk.set("/settings", os.environ["SECRET"].encode())
-        print("replica", os.environ["ZABOTAGE_REPLICA"], "worked")
+        print("replica", os.getenv("ZABOTAGE_REPLICA"), "worked")
     except KazooException:
         pass
     time.sleep(0.05)

@@ -21,7 +21,7 @@ import os, sys, time
 from kazoo.client import KazooClient
 from kazoo.retry import KazooRetry
 states = []
-client = KazooClient(os.environ["ZABOTAGE_CONNECT"])
+client = KazooClient(os.environ["ZABOTAGE_CONNECT"], connection_retry=KazooRetry(max_tries=-1, max_delay=0.2))
 client.add_listener(states.append)
 client.start(120)
 KazooRetry(max_tries=-1, max_delay=0.2)(client.ensure_path, "/mine/deep")
@@ -30,7 +30,7 @@ while states.count("SUSPENDED") < 2:
 print("lost the connection twice")
 sys.exit(7)
 END`
-	s := scenarioFrom(t, "nodes: 1\nduration: 2s\nworkloads: [{kind: set}]\nscript: [{at: 1500ms, kind: crash, for: 100ms}]")
+	s := scenarioFrom(t, "nodes: 1\nduration: 2s\nworkloads: [{kind: set}]\nscript: [{until: serving}, {wait: 1500ms}, {kind: crash, for: 100ms}]")
 	var progress strings.Builder
 	r, err := Run(t.Context(), s, Options{On: Docker, Exec: command, Out: t.TempDir(), Progress: &progress})
 	require.NoError(t, err)

@@ -97,3 +97,9 @@ func TestAScenarioBelongsToNoOneServer(t *testing.T) {
 		requireNoneUnder(t, pkg, list(t, `{{join .Deps " "}}`, pkg), "./zab", "./store", "./watch", "./internal/zabd", "./cluster/sim", "./cluster/docker")
 	}
 }
+
+func TestTheSimulatorAndTheHarnesssEndOfTheSidecarHoldNoHost(t *testing.T) {
+	for _, pkg := range []string{"cluster/sim", "cluster/docker/internal/sidecar/remote"} {
+		requireNoneUnder(t, pkg, list(t, `{{join .Deps " "}}`, pkg), "./internal/zabd/host", "./cluster/docker/internal/sidecar/agent")
+	}
+}

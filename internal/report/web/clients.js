@@ -7,6 +7,14 @@ const MARK_KINDS = ["output", "ok", "refused", "act", "event", "session", "unkno
 const REPLICA_MARKS = { act: "act", output: "output", "session or process": "session" };
 
 /**
+ * A replica's lane begins with the start of its process.
+ * @param {Client} client
+ */
+function isReplica(client) {
+  return client.marks.length > 0 && client.marks[0].kind === "session";
+}
+
+/**
  * @param {Timeline} run
  * @returns {Band}
  */

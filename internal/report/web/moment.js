@@ -67,7 +67,7 @@ function showOperations(run, time) {
     const next = client.marks.findIndex((mark) => mark.at > time);
     const split = next < 0 ? client.marks.length : next;
     return client.marks.slice(Math.max(split - NEAREST_OPERATIONS, 0), split + NEAREST_OPERATIONS)
-      .map((mark) => ({ ...mark, who: `c${client.id} n${mark.node}` }));
+      .map((mark) => ({ ...mark, who: isReplica(client) ? client.label : `c${client.id} n${mark.node}` }));
   });
   closest.sort((a, b) => distance(a, time) - distance(b, time));
   showAround(byId("moment-operations"), time, closest.slice(0, NEAREST_OPERATIONS).sort((a, b) => a.at - b.at), "There were none.");

@@ -20,7 +20,7 @@ interface ProofStep extends Span { client: number; node: number; text: string }
 interface Fault extends Span { kind: string; nodes: number[]; text: string; tookEffect: boolean; writesDown: number }
 interface RoleSpan extends Span { role: string; epoch: number }
 interface Client { id: number; label: string; marks: Mark[] }
-interface Mark extends Span { kind: "ok" | "refused" | "unknown" | "event"; node: number; text: string }
+interface Mark extends Span { kind: "ok" | "refused" | "unknown" | "event" | "output" | "act" | "session"; node: number; text: string }
 interface LogLine { at: number; node: number; text: string; deciding?: boolean }
 
 /** One value for each `step` seconds: rates per second, and latencies in seconds, zero where nothing was answered. */

@@ -40,7 +40,10 @@ var stampedLine = regexp.MustCompile(`^ *(\d+\.\d{6}) `)
 // ReadLogs yields what there is of the nodes' logs. A line without a time continues the one before it.
 func ReadLogs(dir string, nodes int) report.Logs {
 	return func(yield func(int, cluster.LogLine) bool) {
-		for node := 1; node <= nodes && readLog(dir, node, yield); node++ {
+		for node := 1; node <= nodes; node++ {
+			if !readLog(dir, node, yield) {
+				return
+			}
 		}
 	}
 }

@@ -137,7 +137,7 @@ func keep(account, line string) (status int) {
 	for {
 		var wait syscall.WaitStatus
 		switch pid, err := syscall.Wait4(-1, &wait, 0, nil); {
-		case err == syscall.ECHILD: //nolint:errorlint // a system call's error is never wrapped
+		case err == syscall.ECHILD:
 			return status
 		case pid == shell.Process.Pid:
 			if status = wait.ExitStatus(); wait.Signaled() {

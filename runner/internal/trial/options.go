@@ -18,7 +18,11 @@ import (
 )
 
 // The worlds, and the zabd that is compiled into this program.
-const Docker, Sim, OwnServer = "docker", "sim", "zabd"
+const (
+	Docker    = "docker"
+	Sim       = "sim"
+	OwnServer = "zabd"
+)
 
 // Options has the fields of runner.Options, which explains them.
 type Options struct {

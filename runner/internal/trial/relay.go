@@ -41,7 +41,8 @@ func (r *relay) Write(text []byte) (int, error) {
 }
 
 func (r *relay) Read(into []byte) (int, error) {
-	for open := true; len(r.unread) == 0; {
+	for len(r.unread) == 0 {
+		var open bool
 		if r.unread, open = <-r.backlog; !open {
 			return 0, io.EOF
 		}

@@ -176,14 +176,13 @@ func (t *trial) disturb(ctx context.Context) (err error) {
 	if err != nil {
 		return fmt.Errorf("inject faults: %w", err)
 	}
-	if t.stopped.Load() {
-		return nil
-	}
-	if t.script.Unfinished != "" {
+	switch {
+	case t.stopped.Load():
+	case t.script.Unfinished != "":
 		t.doubt("The script did not run to its end: " + t.script.Unfinished + ".")
-	} else if t.nothingIsLeft() {
+	case t.nothingIsLeft():
 		t.doubt("Every fault of the plan was left out.")
-	} else if t.opts.NeedsTrigger && t.script.Fired == 0 {
+	case t.opts.NeedsTrigger && t.script.Fired == 0:
 		t.doubt("No trigger fired, so this did not repeat the saved run.")
 	}
 	return nil
