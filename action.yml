@@ -13,7 +13,15 @@ inputs:
     description: docker or sim.
     default: docker
   config:
-    description: A zoo.cfg whose settings every server gets. Not for campaigns.
+    description: A zoo.cfg whose settings every server gets.
+  known:
+    description: A file of known failures, which are reported but do not fail the job.
+  to:
+    description: The server that the scenario's upgrades move nodes to.
+  to-config:
+    description: The zoo.cfg that the scenario's upgrades move nodes to.
+  baseline:
+    description: The folder of an earlier campaign with the same seeds. The job fails if this one is worse by more than noise.
   without:
     description: Kinds of fault to leave out, with commas between them.
   seed:
@@ -59,6 +67,10 @@ runs:
         INPUT_SERVER: ${{ inputs.server }}
         INPUT_WORLD: ${{ inputs.world }}
         INPUT_CONFIG: ${{ inputs.config }}
+        INPUT_KNOWN: ${{ inputs.known }}
+        INPUT_TO: ${{ inputs.to }}
+        INPUT_TO_CONFIG: ${{ inputs.to-config }}
+        INPUT_BASELINE: ${{ inputs.baseline }}
         INPUT_WITHOUT: ${{ inputs.without }}
         INPUT_SEED: ${{ inputs.seed }}
         INPUT_SEEDS: ${{ inputs.seeds }}

@@ -37,7 +37,7 @@ func rank(violations []Violation) []Violation {
 		cause := &causes[i]
 		same := slices.IndexFunc(cause.Consequences, func(c Violation) bool { return c.Rule == v.Rule })
 		switch {
-		case cause.Rule == v.Rule:
+		case cause.Rule == v.Rule && cause.Known == v.Known:
 			cause.Count += v.Count
 		case same >= 0:
 			cause.Consequences[same].Count += v.Count
@@ -45,13 +45,17 @@ func rank(violations []Violation) []Violation {
 			cause.Consequences = append(cause.Consequences, v)
 		}
 	}
-	return causes
+	// What fails the run goes before what is known.
+	known := func(v Violation) bool { return v.Known != nil }
+	return append(slices.DeleteFunc(slices.Clone(causes), known), slices.DeleteFunc(causes, func(v Violation) bool { return !known(v) })...)
 }
 
 func explains(cause, v Violation) bool {
 	switch {
 	case cause.Rule == v.Rule:
-		return true
+		return cause.Known == v.Known
+	case cause.Check == limitsCheck || v.Check == limitsCheck:
+		return false
 	case cause.Check == serversCheck || v.Check == serversCheck:
 		return false // what clients saw stands by itself
 	case cause.Rule == lostWrite || cause.Rule == lostRead || cause.Rule == zxidReused:

@@ -18,11 +18,16 @@ const (
 	framesCheck          = "frames"
 	reapingCheck         = "reaping"
 	serversCheck         = "servers"
+	limitsCheck          = "limits"
 	coverageCheck        = "coverage"
 )
 
 // The built-in rules.
 const (
+	outageTooLong   = "outage-too-long"
+	recoveryTooSlow = "recovery-too-slow"
+	sessionsLost    = "sessions-lost"
+
 	notLinearizable   = checks.NotLinearizable
 	zxidReused        = checks.ZxidReused
 	appliedTwice      = checks.AppliedTwice
@@ -113,6 +118,10 @@ var builtInRules = []Rule{
 
 	{timing.EarlyReaping, reapingCheck, "A TTL node stays for its TTL, and a container until it has had a child."},
 	{timing.LateReaping, reapingCheck, "A healthy ensemble soon removes a container that has lost its last child, and a childless node whose TTL has run out."},
+
+	{outageTooLong, limitsCheck, "Writes, and reads, are never down for longer than the scenario's limit."},
+	{recoveryTooSlow, limitsCheck, "Once no fault is left, every server serves again within the scenario's limit."},
+	{sessionsLost, limitsCheck, "No more sessions expire on clients that try to keep them than the scenario's limit."},
 
 	{history.ServerDied, serversCheck, "A server does not exit unless it is told to, or its disk fails."},
 	{history.NeverRecovered, serversCheck, "Once faults are healed, every server serves again, and acknowledges a write."},

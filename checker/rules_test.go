@@ -67,13 +67,13 @@ func TestEachRuleAcceptsOneHistoryAndRejectsAnother(t *testing.T) {
 }
 
 func TestEveryRuleHasATwist(t *testing.T) {
-	// Incidents, and a disagreement between correct checks, cannot be told as a client's story.
+	// Incidents, and a disagreement between correct checks, cannot be told as a client's story. Limits have tests of their own.
 	tested := map[string]bool{checkersDisagree: true}
 	for _, twist := range allTwists() {
 		tested[twist.rule] = true
 	}
 	for _, rule := range Rules() {
-		assert.True(t, tested[rule.Name] || rule.Check == serversCheck || rule.Name == history.CommandFailed, rule.Name)
+		assert.True(t, tested[rule.Name] || rule.Check == serversCheck || rule.Check == limitsCheck || rule.Name == history.CommandFailed, rule.Name)
 	}
 }
 

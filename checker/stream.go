@@ -29,6 +29,8 @@ type Stream struct {
 	fresh, size int
 	lastRound   time.Duration
 	end         history.Record
+	// outline has the faults, by which known failures are told.
+	outline history.History
 }
 
 // pace says when the search runs, and how much is kept however settled it is. It goes by
@@ -56,7 +58,7 @@ func newStream(header history.Header, opts Options, pace pace) *Stream {
 	if s.grows = slices.ContainsFunc(opts.Checks, needsWhole); header.Simulated {
 		s.pace.every *= 2 // nobody is waiting, and rounds cost as much as the servers do
 	}
-	others := startObservers(&s.header, slices.Concat(builtInObservers, opts.Checks, []Check{
+	others := startObservers(&s.header, slices.Concat(builtInObservers, opts.Checks, limitsOf(&s.header), []Check{
 		{Name: serversCheck, Start: func(h *history.Header) Observer { return &incidents{servers: h.Nodes} }},
 		{Name: coverageCheck, Start: func(h *history.Header) Observer { return newCoverage(h, opts) }},
 	}))
@@ -97,8 +99,11 @@ func (s *Stream) Add(r history.Record) {
 	s.replayer.observe(r)
 	s.run.Observe(r)
 	s.all.observe(r)
-	if r.Type == history.ReplyRecord {
+	switch r.Type {
+	case history.ReplyRecord:
 		s.fresh++
+	case history.FaultRecord, history.FaultEndRecord:
+		s.outline.Append(r)
 	}
 	// A round costs as much as is kept, so the more that is, the more must be new.
 	const cheap, mostRepeats = 20_000, 32
@@ -152,6 +157,7 @@ func (s *Stream) Violations() []Violation {
 			j.add(o.Name, o.finding(nil))
 		}
 	}
+	markKnown(j.violations, s.header.Known, s.outline.Faults)
 	return rank(j.violations)
 }
 
@@ -177,5 +183,6 @@ func (s *Stream) Finish() Report {
 	for _, o := range s.all {
 		j.add(o.Name, o.finding(evidence))
 	}
+	markKnown(j.violations, s.header.Known, s.outline.Faults)
 	return j.conclude()
 }

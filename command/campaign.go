@@ -1,7 +1,6 @@
 package command
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -15,7 +14,6 @@ import (
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner"
-	"github.com/zabotage/zabotage/scenario"
 )
 
 // shardVariable holds a pod's index in a Kubernetes Indexed Job.
@@ -23,11 +21,10 @@ const shardVariable = "JOB_COMPLETION_INDEX"
 
 func newCampaignCommand() *cobra.Command {
 	var (
-		leaveOut     func(...*scenario.Scenario) error
 		opts         runner.CampaignOptions
 		seeds, shard string
 		maxUnknown   percent
-		overrides    scenario.Overrides
+		changes      scenarioFlags
 	)
 	cmd := &cobra.Command{
 		Use:   "campaign [SCENARIO...] --seeds A-B",
@@ -43,19 +40,19 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
   zabotage campaign hunt --server apache --seeds 1-100 --for 30m`,
 		ValidArgsFunction: completeScenario,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "seeds", "shard", "out", "server", "on"), checkAppFlags(cmd)); err != nil {
+			if err := refuseEmpty(cmd, "seeds", "shard", "out", "server", "on"); err != nil {
 				return err
 			}
 			if err := errors.Join(readSeeds(&opts, seeds), readShard(&opts, shard), refuseZero(cmd, "for", "jobs", "keep")); err != nil {
 				return badInput(err)
 			}
-			scenarios, err := loadScenarios(args, overrides)
+			scenarios, err := changes.load(args)
 			if err != nil {
 				return err
 			}
 			opts.Progress = cmd.ErrOrStderr()
-			if err := leaveOut(scenarios...); err != nil {
-				return err
+			for _, note := range changes.notes {
+				fmt.Fprintln(opts.Progress, report.Printable(note))
 			}
 			c, err := runner.Campaign(cmd.Context(), scenarios, opts)
 			return concludeCampaign(cmd, c, maxUnknown, err)
@@ -67,29 +64,14 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 	flags.DurationVar(&opts.For, "for", 0, "start no more runs after `D`, such as 10m")
 	addWorldFlag(cmd, &opts.On)
 	addServerFlag(cmd, &opts.Server)
-	leaveOut = addWithoutFlag(cmd)
+	changes.addTo(cmd)
 	addOutFlag(cmd, &opts.Out)
 	flags.IntVar(&opts.Jobs, "jobs", 0, "make `N` runs at once (default: one a core in the simulator, one in Docker)")
 	flags.IntVar(&opts.Keep, "keep", 0, "keep the folders of `N` runs for each rule (default 100)")
 	flags.BoolVar(&opts.FailFast, "fail-fast", false, "start no more runs once one is invalid")
 	flags.BoolVar(&opts.NoInvariants, "no-invariants", false, "in the simulator, judge only what clients saw")
-	addAppFlags(cmd, &overrides)
 	addMaxUnknownFlag(cmd, &maxUnknown)
 	return cmd
-}
-
-func loadScenarios(names []string, overrides scenario.Overrides) ([]*scenario.Scenario, error) {
-	if len(names) == 0 {
-		names = []string{defaultScenario(overrides)}
-	}
-	scenarios := make([]*scenario.Scenario, len(names))
-	for i, name := range names {
-		var err error
-		if scenarios[i], err = overrides.Load(name); err != nil {
-			return nil, err
-		}
-	}
-	return scenarios, nil
 }
 
 func readSeeds(opts *runner.CampaignOptions, text string) error {
@@ -170,7 +152,7 @@ func concludeCampaign(cmd *cobra.Command, c *result.Campaign, maxUnknown percent
 	}
 	printErr := announce(cmd, c.Dir, func(w io.Writer) error { return report.CampaignSummary(w, c) })
 	switch err = errors.Join(err, printErr); {
-	case c.Invalid > 0:
+	case c.Invalid > c.Excused:
 		return exitError{exitInvalid, err}
 	case err != nil:
 		return err

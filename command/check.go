@@ -70,7 +70,7 @@ elle-cli's JSON, by its extension. It changes nothing in the folder.`,
 			} else {
 				err = report.Summary(cmd.OutOrStdout(), r, report.RecordsIn(file))
 			}
-			return verdictError(r.Verdict, unlessNobodyReads(err))
+			return verdictError(r.Standing(), unlessNobodyReads(err))
 		},
 	}
 	cmd.Flags().StringVar(&registers.Initial, "initial", "nil", "the EDN `VALUE` that a Jepsen history's registers start as")

@@ -2,13 +2,10 @@ package command
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabotage/zabotage/internal/suggest"
-	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/runner"
 	"github.com/zabotage/zabotage/scenario"
 )
@@ -21,24 +18,6 @@ func addWorldFlag(cmd *cobra.Command, on *string) {
 func addServerFlag(cmd *cobra.Command, server *string) {
 	cmd.Flags().StringVar(server, "server", "", "server `S`: zabd, apache, apache:DIR, image:NAME, a zabd binary or a profile (default zabd)")
 	_ = cmd.RegisterFlagCompletionFunc("server", cobra.FixedCompletions([]string{"zabd", "apache", "apache:", "image:"}, cobra.ShellCompDirectiveDefault))
-}
-
-// addWithoutFlag returns what applies the flag to scenarios.
-func addWithoutFlag(cmd *cobra.Command) func(...*scenario.Scenario) error {
-	known := nemesis.Values()["kind"]
-	kinds := cmd.Flags().StringSlice("without", nil, "leave out faults of this `KIND`; repeat it, or list several with commas")
-	_ = cmd.RegisterFlagCompletionFunc("without", cobra.FixedCompletions(known, cobra.ShellCompDirectiveNoFileComp))
-	return func(scenarios ...*scenario.Scenario) error {
-		for _, kind := range *kinds {
-			if kind = strings.TrimSpace(kind); !slices.Contains(known, kind) {
-				return badInput(fmt.Errorf("unknown kind of fault %q for --without%s", kind, suggest.Hint(kind, known)))
-			}
-			for _, s := range scenarios {
-				s.Without = append(s.Without, nemesis.Kind(kind))
-			}
-		}
-		return nil
-	}
 }
 
 func addOutFlag(cmd *cobra.Command, out *string) {

@@ -10,8 +10,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/zabotage/zabotage/checker"
-	"github.com/zabotage/zabotage/internal/appcheck"
+	"github.com/zabotage/zabotage/internal/rulebook"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/scenario"
 	"github.com/zabotage/zabotage/workloads"
@@ -82,17 +81,7 @@ func listKinds(w io.Writer, kinds []nemesis.KindInfo, commonKeys []string) {
 }
 
 func listRules(w io.Writer) {
-	rules := append(checker.Rules(), appcheck.Rules()...)
-	for _, kind := range workloads.Kinds() {
-		for _, check := range kind.Checks {
-			rules = append(rules, check.Rules...)
-		}
-	}
-	listed := map[string]bool{}
-	for _, rule := range rules {
-		if !listed[rule.Name] {
-			fmt.Fprintf(w, "  %s\t%s\n", rule.Name, rule.Promise)
-		}
-		listed[rule.Name] = true
+	for _, rule := range rulebook.All() {
+		fmt.Fprintf(w, "  %s\t%s\n", rule.Name, rule.Promise)
 	}
 }

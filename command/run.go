@@ -11,16 +11,13 @@ import (
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner"
-	"github.com/zabotage/zabotage/scenario"
 )
 
 func newRunCommand() *cobra.Command {
 	var (
-		leaveOut         func(...*scenario.Scenario) error
-		opts             runner.Options
-		overrides        scenario.Overrides
-		zooCfg, toZooCfg string
-		seed             uint64
+		opts    runner.Options
+		changes scenarioFlags
+		seed    uint64
 	)
 	cmd := &cobra.Command{
 		Use:   "run [SCENARIO]",
@@ -41,56 +38,34 @@ or "app" with --app.`,
 		Args:              cobra.MaximumNArgs(1),
 		ValidArgsFunction: completeScenario,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if err := cmp.Or(refuseEmpty(cmd, "config", "to", "to-config", "exec", "out", "server", "on"), refuseZero(cmd, "exec-timeout"), checkAppFlags(cmd)); err != nil {
+			if err := cmp.Or(refuseEmpty(cmd, "exec", "out", "server", "on"), refuseZero(cmd, "exec-timeout")); err != nil {
 				return err
 			}
-			if cmd.Flags().Changed("duration") && overrides.Duration <= 0 {
+			if cmd.Flags().Changed("duration") && changes.overrides.Duration <= 0 {
 				return badInput(errors.New("--duration must be more than 0, such as 30s or 10m"))
 			}
 			if cmd.Flags().Changed("seed") {
 				opts.Seed = &seed
 			}
-			if zooCfg != "" {
-				var err error
-				if overrides.ZooCfg, err = scenario.ReadZooCfg(zooCfg); err != nil {
-					return err
-				}
-				opts.Notes = overrides.ZooCfg.Changes
-			}
-			if toZooCfg != "" {
-				var err error
-				if overrides.ToZooCfg, err = scenario.ReadZooCfg(toZooCfg); err != nil {
-					return err
-				}
-				opts.Notes = append(opts.Notes, overrides.ToZooCfg.Changes...)
-			}
-			s, err := overrides.Load(append(args, defaultScenario(overrides))[0])
+			scenarios, err := changes.load(args)
 			if err != nil {
 				return err
 			}
-			opts.Progress = cmd.ErrOrStderr()
-			if err := leaveOut(s); err != nil {
-				return err
-			}
-			r, err := runner.Run(cmd.Context(), s, opts)
+			opts.Notes, opts.Progress = changes.notes, cmd.ErrOrStderr()
+			r, err := runner.Run(cmd.Context(), scenarios[0], opts)
 			return conclude(cmd, r, err)
 		},
 	}
 	addWorldFlag(cmd, &opts.On)
 	addServerFlag(cmd, &opts.Server)
-	leaveOut = addWithoutFlag(cmd)
+	changes.addTo(cmd)
 	flags := cmd.Flags()
-	flags.StringVar(&zooCfg, "config", "", "take the ensemble's size, roles and tuning from this `ZOO_CFG`")
-	flags.StringVar(&overrides.To, "to", "", "have upgrade faults move nodes to server `S`")
-	flags.StringVar(&toZooCfg, "to-config", "", "have upgrade faults move nodes to the tuning of this `ZOO_CFG`")
 	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")
-	flags.DurationVar(&overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")
+	flags.DurationVar(&changes.overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")
 	flags.StringVar(&opts.Exec, "exec", "", "run shell command `CMD` during the faults, with the servers in $ZABOTAGE_CONNECT")
 	flags.DurationVar(&opts.ExecTimeout, "exec-timeout", 0, "stop the command of --exec after `D` (default: 10m more than the duration)")
-	addAppFlags(cmd, &overrides)
 	flags.BoolVar(&opts.FailFast, "fail-fast", false, "at the first violation, heal the faults, read everything back and stop")
 	addOutFlag(cmd, &opts.Out)
-	_ = cmd.MarkFlagFilename("config", "cfg")
 	return cmd
 }
 
@@ -105,7 +80,7 @@ func conclude(cmd *cobra.Command, r *result.Run, err error) error {
 		records = report.RecordsIn(file)
 	}
 	printErr := announce(cmd, r.Dir, func(w io.Writer) error { return report.Summary(w, r, records) })
-	return verdictError(r.Verdict, errors.Join(err, printErr))
+	return verdictError(r.Standing(), errors.Join(err, printErr))
 }
 
 // announce prints a verdict, on standard error if standard output fails, and adds the folder's summary to the CI job's.

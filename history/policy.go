@@ -25,3 +25,6 @@ type Known struct {
 	Message string `yaml:"message,omitempty" json:"message,omitempty" doc:"Only if the violation's message contains this text."`
 	Fault   string `yaml:"fault,omitempty" json:"fault,omitempty" doc:"Only if a fault of this kind was in force, or was the last to have been."`
 }
+
+// Froze is the kind of a client's note that it is falling silent on purpose, so its session may expire.
+const Froze = "froze"

@@ -58,7 +58,7 @@ type Campaign struct {
 	// Broken holds the runs that the environment kept from a verdict.
 	Broken []Example `json:"broken,omitempty"`
 
-	// Figures has each run that got a verdict, in order of scenario and seed once the campaign is written.
+	// Figures has each run that got a verdict, in order of seed and scenario.
 	Figures []Figures `json:"figures,omitempty"`
 
 	Faults map[string]FaultCount `json:"faults,omitempty"`
@@ -142,7 +142,9 @@ func (c *Campaign) Add(r *Run, dir string) {
 	for name, times := range r.RarePaths {
 		c.addPath(name, min(times, 1))
 	}
-	c.Figures = append(c.Figures, Figures{r.Scenario, r.Seed, r.Verdict, r.WriteOutage, math.Round(10*float64(r.Operations.OK)/cmp.Or(r.Seconds, 1)) / 10})
+	figures := Figures{r.Scenario, r.Seed, r.Verdict, r.WriteOutage, math.Round(10*float64(r.Operations.OK)/cmp.Or(r.Seconds, 1)) / 10}
+	place, _ := slices.BinarySearchFunc(c.Figures, figures, asRun)
+	c.Figures = slices.Insert(c.Figures, place, figures)
 	for known := range knownIn(r.Violations, map[history.Known]bool{}) {
 		c.AddKnown(known, 1)
 	}
@@ -155,14 +157,17 @@ func (c *Campaign) Add(r *Run, dir string) {
 		Scenario: r.Scenario, Seed: r.Seed, Dir: filepath.ToSlash(dir), Message: message, Faults: len(r.Faults),
 		Operations: r.Operations.OK + r.Operations.Failed + r.Operations.Unknown, Seconds: r.Seconds,
 	}
-	switch {
-	case r.Excused():
+	switch r.Standing() {
+	case checker.Valid:
 		c.Invalid, c.Excused = c.Invalid+1, c.Excused+1
 		c.KnownFailures = addToGroup(c.KnownFailures, rule, example)
-	case r.Verdict == checker.Invalid:
+	case checker.Invalid:
 		c.Invalid++
 		c.Failures = addToGroup(c.Failures, rule, example)
 	default:
+		if check := r.undecided(); check != nil {
+			rule, example.Message = check.Name, check.Reason
+		}
 		c.Unknown++
 		c.Undecided = addToGroup(c.Undecided, rule, example)
 	}
@@ -220,6 +225,7 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 	c.Errors += other.Errors
 	c.Excused += other.Excused
 	c.Figures = append(c.Figures, other.Figures...)
+	slices.SortFunc(c.Figures, asRun)
 	for _, known := range other.Known {
 		c.AddKnown(known.Known, known.Runs)
 	}
@@ -249,9 +255,6 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 func (c *Campaign) Write(dir string) error {
 	c.Format, c.Dir = Format, dir
 	c.Build = cmp.Or(c.Build, ThisBuild())
-	slices.SortFunc(c.Figures, func(a, b Figures) int {
-		return cmp.Or(cmp.Compare(a.Scenario, b.Scenario), cmp.Compare(a.Seed, b.Seed))
-	})
 	if c.Failures == nil {
 		c.Failures = []Group{}
 	}
@@ -328,6 +331,11 @@ func addToGroup(groups []Group, rule string, example Example) []Group {
 func insert(examples []Example, example Example) []Example {
 	i, _ := slices.BinarySearchFunc(examples, example, bySeed)
 	return slices.Insert(examples, i, example)
+}
+
+// asRun is the order in which runs start, so that adding one moves few others.
+func asRun(a, b Figures) int {
+	return cmp.Or(cmp.Compare(a.Seed, b.Seed), cmp.Compare(a.Scenario, b.Scenario))
 }
 
 func bySeed(a, b Example) int {

@@ -94,9 +94,26 @@ func New(h *history.History, judgement checker.Report) *Run {
 	return tally.Run(judgement)
 }
 
-// Excused reports whether the run is invalid only through failures that its scenario lists as known.
-func (r *Run) Excused() bool {
-	return len(r.Violations) > 0 && !slices.ContainsFunc(r.Violations, func(v checker.Violation) bool { return v.Known == nil })
+// Standing is the verdict with the known failures set aside, which is what gates a pipeline.
+func (r *Run) Standing() checker.Verdict {
+	if len(r.Violations) == 0 || slices.ContainsFunc(r.Violations, func(v checker.Violation) bool { return v.Known == nil }) {
+		return r.Verdict
+	}
+	// A server that is gone cannot be read back, so what that leaves undecided is one of its consequences.
+	gone := func(v checker.Violation) bool {
+		return v.Rule == history.ServerDied || v.Rule == history.NeverRecovered
+	}
+	if r.Interrupted || r.undecided() != nil && !slices.ContainsFunc(r.Violations, gone) {
+		return checker.Unknown
+	}
+	return checker.Valid
+}
+
+func (r *Run) undecided() *checker.CheckResult {
+	if i := slices.IndexFunc(r.Checks, func(c checker.CheckResult) bool { return c.Verdict == checker.Unknown }); i >= 0 {
+		return &r.Checks[i]
+	}
+	return nil
 }
 
 // Write saves the run as result.json in dir, and makes Dir and Replay name that folder.

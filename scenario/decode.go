@@ -12,6 +12,7 @@ import (
 	"gopkg.in/yaml.v3"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/suggest"
 	"github.com/zabotage/zabotage/nemesis"
 )
@@ -29,6 +30,20 @@ type decoder struct {
 
 func (d *decoder) report(n *yaml.Node, format string, args ...any) {
 	d.mistakes = append(d.mistakes, Mistake{n.Line, fmt.Sprintf(format, args...)})
+}
+
+// conclude is the mistakes of reading, or if there are none those of what was read.
+func (d *decoder) conclude(file string, check func() problems) error {
+	if len(d.mistakes) == 0 {
+		for _, problem := range check() {
+			d.mistakes = append(d.mistakes, Mistake{d.lineOf(problem.Path), problem.Message})
+		}
+	}
+	if len(d.mistakes) == 0 {
+		return nil
+	}
+	slices.SortStableFunc(d.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
+	return &Error{file, slices.Compact(d.mistakes)}
 }
 
 // lineOf is the line of the path or, where a default stands in for it, of the nearest thing above.
@@ -117,6 +132,8 @@ func (d *decoder) decodeSpecial(n *yaml.Node, into any, path []string) bool {
 		*into = d.decodeTarget(n, path)
 	case *map[string]string:
 		*into = d.decodeConfig(n, path)
+	case *map[string]history.Bounds:
+		*into = d.decodeByFault(n, path)
 	case *Workload:
 		d.decodeWorkload(n, into, path)
 	case *any:
@@ -164,7 +181,9 @@ func (d *decoder) decodeScalar(n *yaml.Node, v reflect.Value, path []string) {
 }
 
 // neverZero are the keys whose zero would be mistaken for their absence, and bring in a default.
-var neverZero = []string{"clients", "rate", "ops", "percent", "count", "at", "for", "every", "delay", "offset", "within", "after", "wait"}
+var neverZero = []string{
+	"clients", "rate", "ops", "percent", "count", "at", "for", "every", "delay", "offset", "within", "after", "wait", "write_outage", "read_outage", "recovery",
+}
 
 func refusesZero(path []string) bool {
 	return slices.Contains(neverZero, nameOf(path)) && !slices.Contains(path, "params")
@@ -230,7 +249,7 @@ func (d *decoder) decodeConfig(n *yaml.Node, path []string) map[string]string {
 func (d *decoder) decodeStruct(n *yaml.Node, v reflect.Value, path []string) {
 	keys, fields := fieldsOf(v.Type())
 	if n.Kind != yaml.MappingNode {
-		example := map[string]string{"a scenario": "nodes: 5", "params": "{NAME: VALUE}"}[nameOf(path)]
+		example := map[string]string{"a scenario": "nodes: 5", "params": "{NAME: VALUE}", "limits": "{write_outage: 5s}", "each item of known": "{rule: NAME, why: TICKET}"}[nameOf(path)]
 		d.wrongType(n, path, "keys and values, such as "+cmp.Or(example, "{kind: NAME}"))
 		return
 	}

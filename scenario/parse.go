@@ -2,7 +2,6 @@ package scenario
 
 import (
 	"bytes"
-	"cmp"
 	"errors"
 	"fmt"
 	"io"
@@ -81,6 +80,8 @@ func (o Overrides) Parse(file string, text []byte) (*Scenario, error) {
 	root, err := document(file, text)
 	if err != nil {
 		return nil, err
+	} else if root == nil {
+		return nil, mistake(file, 0, "the file is empty: \"zabotage init\" writes a scenario to start from")
 	}
 	s := &Scenario{Name: strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)), Nodes: defaultNodes}
 	d := &decoder{scenario: s, lines: map[string]int{}}
@@ -99,14 +100,8 @@ func (o Overrides) Parse(file string, text []byte) (*Scenario, error) {
 		s.Workloads = nil
 	}
 	o.apply(s)
-	if len(d.mistakes) == 0 {
-		for _, problem := range s.problems() {
-			d.mistakes = append(d.mistakes, Mistake{d.lineOf(problem.Path), problem.Message})
-		}
-	}
-	if len(d.mistakes) > 0 {
-		slices.SortStableFunc(d.mistakes, func(a, b Mistake) int { return cmp.Compare(a.Line, b.Line) })
-		return nil, &Error{file, slices.Compact(d.mistakes)}
+	if err := d.conclude(file, s.problems); err != nil {
+		return nil, err
 	}
 	return s, nil
 }
@@ -129,7 +124,7 @@ func merged(base, over map[string]string) map[string]string {
 	return all
 }
 
-// document returns the file's one mapping.
+// document returns the file's one document, or nil if it is empty.
 func document(file string, text []byte) (*yaml.Node, error) {
 	if len(text) > maxFileBytes {
 		return nil, mistake(file, 0, "the file is larger than %d MiB, the limit for a scenario", maxFileBytes>>20)
@@ -140,7 +135,7 @@ func document(file string, text []byte) (*yaml.Node, error) {
 		err := documents.Decode(&doc)
 		switch {
 		case errors.Is(err, io.EOF) && root == nil:
-			return nil, mistake(file, 0, "the file is empty: \"zabotage init\" writes a scenario to start from")
+			return nil, nil
 		case errors.Is(err, io.EOF):
 			return root, checkSize(file, root)
 		case err != nil:

@@ -8,6 +8,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/nemesis"
 )
 
@@ -32,6 +33,8 @@ type Scenario struct {
 	Faults          []nemesis.Recurring `yaml:"faults,omitempty" doc:"Faults that recur, drawn from the seed and free to overlap."`
 	Respite         nemesis.Range       `yaml:"respite,omitempty" doc:"How often new faults are held back until every node serves again."`
 	Script          []nemesis.Step      `yaml:"script,omitempty" doc:"Steps at set times or in order, for exact reproductions."`
+	Limits          *history.Limits     `yaml:"limits,omitempty" doc:"How long the ensemble may be without service. A breach makes the run invalid."`
+	Known           []history.Known     `yaml:"known,omitempty" doc:"Failures that are reported, but do not fail the build."`
 	Without         []nemesis.Kind      `yaml:"without,omitempty" doc:"Kinds of fault that a run leaves out, as --without does."`
 	SkipUnsupported bool                `yaml:"skipUnsupported,omitempty" doc:"Leave out the kinds of fault that the machine cannot inject, and say so, instead of refusing to run."`
 
@@ -96,18 +99,21 @@ func (s *Scenario) Clone() *Scenario {
 	c.Faults = slices.Clone(s.Faults)
 	c.Script = slices.Clone(s.Script)
 	c.Without = slices.Clone(s.Without)
+	c.Known = slices.Clone(s.Known)
+	if s.Limits != nil {
+		c.Limits = &history.Limits{Bounds: s.Limits.Bounds, ByFault: maps.Clone(s.Limits.ByFault)}
+	}
 	return &c
 }
 
 // Drawn returns the scenario of one run: its faults drawn into the script, and
 // its seed and config written out. Drawing that again changes nothing.
 func (s *Scenario) Drawn(seed uint64) *Scenario {
-	without, skip := s.Without, s.SkipUnsupported
-	if s.forSeed != nil {
+	if asked := s; s.forSeed != nil {
 		s = s.forSeed(seed)
+		s.Without, s.SkipUnsupported, s.Limits, s.Known = asked.Without, asked.SkipUnsupported, asked.Limits, asked.Known
 	}
 	c := s.Clone()
-	c.Without, c.SkipUnsupported = slices.Clone(without), skip
 	c.Seed = &seed
 	c.Config = s.ServerConfig()
 	if c.Upgrade.Config != nil {

@@ -31,6 +31,9 @@ func Schema() []byte {
 	schema.PatternProperties = map[string]*jsonschema.Schema{"^x-": {Description: "Ignored: a place for YAML anchors."}}
 	schema.Properties.Value("claims").Items.Enum = enum(claims)
 	schema.Properties.Value("without").Items.Enum = enum(nemesis.Values()["kind"])
+	known := schema.Properties.Value("known").Items
+	known.Required, known.Properties.Value("rule").Enum = []string{"rule", "why"}, enum(ruleNames())
+	known.Properties.Value("fault").Enum, known.Properties.Value("version").Type = enum(nemesis.Values()["kind"]), ""
 
 	workload := schema.Properties.Value("workloads").Items
 	workload.Required, workload.Properties.Value("kind").Enum = []string{"kind"}, enum(workloadKinds())

@@ -62,10 +62,10 @@ func (s *Scenario) problems() problems {
 		}
 	}
 	for i, kind := range s.Without {
-		if kinds := nemesis.Values()["kind"]; !slices.Contains(kinds, string(kind)) {
-			p.add(at("without", strconv.Itoa(i)), "unknown kind of fault %q%s", kind, suggest.Hint(string(kind), kinds))
-		}
+		checkKind(string(kind), at("without", strconv.Itoa(i)), &p)
 	}
+	checkKnown(s.Known, &p)
+	s.checkLimits(&p)
 	s.checkWorkloads(&p)
 	s.checkApps(&p)
 	s.Sim.check(&p)

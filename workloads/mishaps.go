@@ -3,6 +3,8 @@ package workloads
 import (
 	"context"
 	"time"
+
+	"github.com/zabotage/zabotage/history"
 )
 
 // This file is the faults that clients inflict on themselves.
@@ -12,14 +14,15 @@ func (w *Worker) useShortSessions() {
 	w.Options.SessionTimeout = time.Duration(3+w.Rand.IntN(6)) * w.Tick
 }
 
-// aroundExpiry draws a silence that the session may or may not survive.
-func (w *Worker) aroundExpiry() time.Duration {
+// riskExpiry draws a silence that the session may or may not survive, and notes that it is on purpose.
+func (w *Worker) riskExpiry() time.Duration {
+	w.Note(history.Note{Kind: history.Froze})
 	return max(w.session.Session().Timeout-w.Tick, 0) + w.upTo(3*w.Tick)
 }
 
 // freeze stops the worker, pings included, until about when its session expires.
 func (w *Worker) freeze(ctx context.Context) {
-	silence := w.aroundExpiry()
+	silence := w.riskExpiry()
 	w.gate.shut(silence)
 	w.Sleep(ctx, silence)
 }

@@ -150,7 +150,7 @@ func (c *sessionClient) die(ctx context.Context) {
 
 // dieAndResume comes back just as the session expires, and writes at once.
 func (c *sessionClient) dieAndResume(ctx context.Context) {
-	silence := c.aroundExpiry()
+	silence := c.riskExpiry()
 	if session := c.session.Detach(); c.Sleep(ctx, silence) && c.resume(ctx, session) {
 		c.try(ctx, c.lastWords(), nil)
 	}
@@ -158,7 +158,7 @@ func (c *sessionClient) dieAndResume(ctx context.Context) {
 
 // freezeAmidWrite leaves a create to reach the server just as the session expires.
 func (c *sessionClient) freezeAmidWrite(ctx context.Context) {
-	silence := c.aroundExpiry()
+	silence := c.riskExpiry()
 	c.gate.shut(silence)
 	c.session.Send(c.lastWords(), nil)
 	c.Sleep(ctx, silence)

@@ -24,6 +24,9 @@ flag() {
 flag --server "${INPUT_SERVER:-}"
 flag --on "${INPUT_WORLD:-}"
 flag --config "${INPUT_CONFIG:-}"
+flag --known "${INPUT_KNOWN:-}"
+flag --to "${INPUT_TO:-}"
+flag --to-config "${INPUT_TO_CONFIG:-}"
 flag --without "${INPUT_WITHOUT:-}"
 flag --seed "${INPUT_SEED:-}"
 flag --seeds "${INPUT_SEEDS:-}"
@@ -33,5 +36,8 @@ flag --max-unknown "${INPUT_MAX_UNKNOWN:-}"
 
 code=0
 "$work/bin/zabotage" "${arguments[@]}" --out "$work/out" -- "$INPUT_SCENARIO" || code=$?
+if [[ -n ${INPUT_BASELINE:-} ]]; then
+	"$work/bin/zabotage" compare --fail-if-worse -- "$INPUT_BASELINE" "$work/out" || code=$((code ? code : $?))
+fi
 echo "exit-code=$code" >>"$GITHUB_OUTPUT"
 exit "$code"

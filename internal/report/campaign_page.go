@@ -18,6 +18,7 @@ type campaignPage struct {
 	Campaign   *result.Campaign
 	Groups     []groupCard
 	MostFaults int
+	Outages    outages
 }
 
 type groupCard struct {
@@ -27,9 +28,12 @@ type groupCard struct {
 }
 
 func writeCampaignPage(w io.Writer, c *result.Campaign) error {
-	page := &campaignPage{frame: campaignFrame(c), Campaign: c}
+	page := &campaignPage{frame: campaignFrame(c), Campaign: c, Outages: outagesOf(c)}
 	for _, group := range c.Failures {
 		page.Groups = append(page.Groups, groupCard{group, checker.Invalid, promise(group.Rule)})
+	}
+	for _, group := range c.KnownFailures {
+		page.Groups = append(page.Groups, groupCard{group, checker.Invalid, "A known failure. " + promise(group.Rule)})
 	}
 	for _, group := range c.Undecided {
 		page.Groups = append(page.Groups, groupCard{group, checker.Unknown, "This check could not decide."})
@@ -53,7 +57,10 @@ func campaignFrame(c *result.Campaign) frame {
 	if len(c.LeftOut) > 0 {
 		f.Notes = append(f.Notes, "Faults left out: "+strings.Join(c.LeftOut, ", ")+".")
 	}
-	if len(c.Failures)+len(c.Undecided) > 0 {
+	for _, known := range knownFacts(c) {
+		f.Notes = append(f.Notes, known.Label+": "+known.Text+".")
+	}
+	if len(c.Failures)+len(c.KnownFailures)+len(c.Undecided) > 0 {
 		f.Sections = append(f.Sections, section{"failures", "Failures"})
 	}
 	if len(c.Broken) > 0 {

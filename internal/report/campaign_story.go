@@ -19,8 +19,16 @@ const verdictError checker.Verdict = "error"
 
 // campaignVerdict calls a campaign valid only if it is whole and every run of it was.
 func campaignVerdict(c *result.Campaign) checker.Verdict {
+	if c.Invalid > 0 {
+		return checker.Invalid
+	}
+	return campaignStanding(c)
+}
+
+// campaignStanding is the verdict with the known failures set aside.
+func campaignStanding(c *result.Campaign) checker.Verdict {
 	switch {
-	case c.Invalid > 0:
+	case c.Invalid > c.Excused:
 		return checker.Invalid
 	case c.Errors > 0:
 		return verdictError
@@ -34,6 +42,8 @@ func campaignVerdict(c *result.Campaign) checker.Verdict {
 func campaignHeadline(c *result.Campaign) string {
 	of := " of " + count(c.Runs, "run")
 	switch {
+	case c.Invalid > 0 && c.Invalid == c.Excused:
+		return number(c.Invalid) + of + " broke a promise, all in known ways."
 	case c.Invalid > 0:
 		return number(c.Invalid) + of + " broke a promise."
 	case c.Errors > 0:
@@ -99,6 +109,10 @@ func campaignFacts(c *result.Campaign) []fact {
 		fact{"Operations", operationsByOutcome(c.Operations)},
 		fact{"Faults", fmt.Sprintf("%s of %s took effect, %s", number(faults.TookEffect), number(faults.Applied), count(c.Elections, "election"))},
 	)
+	if outages := outagesOf(c); outages != nil {
+		facts = append(facts, fact{"Writes down", outages.String()})
+	}
+	facts = append(facts, knownFacts(c)...)
 	facts = append(facts, unjudgedFacts(c.NotJudged, c.Departures)...)
 	if len(c.LeftOut) > 0 {
 		facts = append(facts, fact{"Left out", strings.Join(c.LeftOut, ", ")})
@@ -108,6 +122,18 @@ func campaignFacts(c *result.Campaign) []fact {
 		facts = append(facts, fact{"Rare paths", fmt.Sprintf("%d of %d reached", all-len(never), all)})
 		if len(never) > 0 {
 			facts = append(facts, fact{"Not reached", strings.Join(never, ", ")})
+		}
+	}
+	return facts
+}
+
+func knownFacts(c *result.Campaign) (facts []fact) {
+	for _, k := range c.Known {
+		entry := k.Rule + ": " + firstLine(k.Why)
+		if k.Runs == 0 {
+			facts = append(facts, fact{"Not matched", entry})
+		} else {
+			facts = append(facts, fact{"Known", entry + ", in " + count(k.Runs, "run")})
 		}
 	}
 	return facts

@@ -57,6 +57,7 @@ var pages = sync.OnceValue(func() *template.Template {
 		"describeFault":   describeFault,
 		"faultLength":     func(f result.Fault) float64 { return f.End - f.Start },
 		"firstLine":       firstLine,
+		"gist":            gist,
 		"inc":             func(n int) int { return n + 1 },
 		"listed":          listed[result.Example],
 		"moment":          moment,

@@ -12,7 +12,10 @@ import (
 	"github.com/zabotage/zabotage/result"
 )
 
-// Invalid is a <failure> and unknown an <error>. It is never <skipped>, which CI systems count as a pass.
+// Invalid is a <failure> and unknown an <error>. Only a known failure is <skipped>, which CI systems count as a pass.
+
+// verdictKnown stands where Invalid would for a failure that is listed as known.
+const verdictKnown checker.Verdict = "known"
 
 type junitSuites struct {
 	XMLName xml.Name   `xml:"testsuites"`
@@ -24,6 +27,7 @@ type junitSuite struct {
 	Tests      int             `xml:"tests,attr"`
 	Failures   int             `xml:"failures,attr"`
 	Errors     int             `xml:"errors,attr"`
+	Skipped    int             `xml:"skipped,attr,omitempty"`
 	Time       string          `xml:"time,attr"`
 	Properties []junitProperty `xml:"properties>property"`
 	Cases      []junitCase     `xml:"testcase"`
@@ -40,6 +44,7 @@ type junitCase struct {
 	Class   string        `xml:"classname,attr"`
 	Failure *junitProblem `xml:"failure"`
 	Error   *junitProblem `xml:"error"`
+	Skipped *junitProblem `xml:"skipped"`
 	Output  string        `xml:"system-out,omitempty"`
 }
 
@@ -72,6 +77,9 @@ func (s *junitSuite) add(name string, verdict checker.Verdict, why *junitProblem
 	case checker.Invalid:
 		c.Failure = why
 		s.Failures++
+	case verdictKnown:
+		c.Skipped = why
+		s.Skipped++
 	default:
 		c.Error = why
 		s.Errors++
@@ -95,7 +103,7 @@ func runJUnit(w io.Writer, r *result.Run, proofs excerpt) error {
 		junitProperty{"seed", strconv.FormatUint(r.Seed, 10)})
 	suite.Output = strings.Join(unjudgedLines(r.NotJudged, r.Departures), "\n")
 	for _, check := range r.Checks {
-		suite.add(check.Name, check.Verdict, checkProblem(check, r, proofs), check.Covered)
+		suite.add(check.Name, caseVerdict(check, r), checkProblem(check, r, proofs), check.Covered)
 	}
 	// The run's verdict can rest on something that no check stands for, such as an interruption.
 	hasVerdict := func(c checker.CheckResult) bool { return c.Verdict == r.Verdict }
@@ -103,6 +111,16 @@ func runJUnit(w io.Writer, r *result.Run, proofs excerpt) error {
 		suite.add("run", r.Verdict, problem(string(r.Verdict), headline(r), Printable(r.Replay)), "")
 	}
 	return suite.write(w)
+}
+
+func caseVerdict(check checker.CheckResult, r *result.Run) checker.Verdict {
+	fresh := slices.DeleteFunc(slices.Clone(r.Violations), func(v checker.Violation) bool { return v.Known != nil })
+	own := func(v checker.Violation) bool { return v.Check == check.Name }
+	onlyKnown := slices.ContainsFunc(withConsequences(r.Violations), own) && !slices.ContainsFunc(withConsequences(fresh), own)
+	if onlyKnown || check.Verdict != checker.Valid && r.Standing() == checker.Valid {
+		return verdictKnown
+	}
+	return check.Verdict
 }
 
 func checkProblem(check checker.CheckResult, r *result.Run, proofs excerpt) *junitProblem {
@@ -114,7 +132,7 @@ func checkProblem(check checker.CheckResult, r *result.Run, proofs excerpt) *jun
 			continue
 		}
 		if lines == nil {
-			kind, message = v.Rule, v.Message
+			kind, message = v.Rule, gist(v)
 			if check.Name == r.Violations[0].Check {
 				lines = accountLines(r)
 			}
@@ -139,10 +157,13 @@ func campaignJUnit(w io.Writer, c *result.Campaign) error {
 		junitProperty{"on", c.On}, junitProperty{"server", joinNonEmpty(" ", c.Server, c.ServerVersion)},
 		junitProperty{"seeds", fmt.Sprintf("%d-%d", c.Seeds.First, c.Seeds.Last)})
 	suite.Output = strings.Join(unjudgedLines(c.NotJudged, c.Departures), "\n")
-	verdict := campaignVerdict(c)
+	verdict := campaignStanding(c)
 	suite.add(strings.Join(c.Scenarios, ", "), verdict, problem(string(verdict), campaignHeadline(c)), campaignSetting(c))
 	for _, group := range c.Failures {
 		suite.add(group.Rule, checker.Invalid, groupProblem(c, group), "")
+	}
+	for _, group := range c.KnownFailures {
+		suite.add("known: "+group.Rule, verdictKnown, groupProblem(c, group), "")
 	}
 	for _, group := range c.Undecided {
 		suite.add("undecided: "+group.Rule, checker.Unknown, groupProblem(c, group), "")

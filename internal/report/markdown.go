@@ -55,6 +55,9 @@ func CampaignMarkdown(w io.Writer, c *result.Campaign) error {
 	for _, group := range c.Failures {
 		m.group(c, group, "")
 	}
+	for _, group := range c.KnownFailures {
+		m.group(c, group, "Known: ")
+	}
 	for _, group := range c.Undecided {
 		m.group(c, group, "Undecided: ")
 	}

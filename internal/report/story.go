@@ -7,9 +7,8 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/checker"
-	"github.com/zabotage/zabotage/internal/appcheck"
+	"github.com/zabotage/zabotage/internal/rulebook"
 	"github.com/zabotage/zabotage/result"
-	"github.com/zabotage/zabotage/workloads"
 )
 
 // The words in this file are shared by every format, so that all tell the same story.
@@ -30,13 +29,20 @@ func headline(r *result.Run) string {
 	case r.Verdict == checker.Valid:
 		return "No promise was broken in " + count(operationCount(r.Operations), "operation") + underFaults(r) + "."
 	case len(r.Violations) > 0:
-		first, _, _ := strings.Cut(message, "\n")
-		return first
+		return gist(r.Violations[0])
 	case r.Interrupted:
 		return "The run was interrupted, so it proves nothing."
 	default:
 		return joinNonEmpty(": ", "The "+name+" check could not decide", firstLine(message))
 	}
+}
+
+// gist is the first line of a violation's message, after the reason for living with it if it is known.
+func gist(v checker.Violation) string {
+	if v.Known != nil {
+		return "Known (" + firstLine(v.Known.Why) + "): " + firstLine(v.Message)
+	}
+	return firstLine(v.Message)
 }
 
 func underFaults(r *result.Run) string {
@@ -194,6 +200,7 @@ func tally(v checker.Violation) string {
 // lines sets an explanation as plain text, safe to print.
 func (e explanation) lines() []string {
 	lines := printableLines(e.Message)
+	lines[0] = Printable(gist(e.Violation))
 	if e.Promise != "" {
 		lines = append(lines, "The promise: "+Printable(e.Promise))
 	}
@@ -229,13 +236,7 @@ func (e explanation) evidenceLines() []string {
 
 // promise states a rule in plain words. It is empty for a rule that this build does not know.
 func promise(name string) string {
-	rules := append(checker.Rules(), appcheck.Rules()...)
-	for _, kind := range workloads.Kinds() {
-		for _, check := range kind.Checks {
-			rules = append(slices.Clip(rules), check.Rules...)
-		}
-	}
-	for _, rule := range rules {
+	for _, rule := range rulebook.All() {
 		if rule.Name == name {
 			return rule.Promise
 		}

@@ -119,7 +119,7 @@ func (s *sheet) otherViolations(others []checker.Violation) {
 			fmt.Fprintf(s, "  and %s more in the report\n", number(len(others)-i))
 			break
 		}
-		s.hang("  ", 4, "Also "+tally(v)+": "+firstLine(v.Message))
+		s.hang("  ", 4, "Also "+tally(v)+": "+gist(v))
 	}
 }
 
@@ -141,6 +141,9 @@ func (s *sheet) campaign(c *result.Campaign) {
 	s.verdict(campaignVerdict(c), campaignHeadline(c))
 	for _, group := range c.Failures {
 		s.group(c, group, "")
+	}
+	for _, group := range c.KnownFailures {
+		s.group(c, group, "known: ")
 	}
 	for _, group := range c.Undecided {
 		s.group(c, group, "undecided: ")

@@ -19,7 +19,7 @@ import (
 	"github.com/zabotage/zabotage/scenario"
 )
 
-// Run runs a scenario file or a built-in scenario. Unless the verdict is valid,
+// Run runs a scenario file or a built-in scenario. Unless it is valid, known failures apart,
 // it fails the test with the summary, which names the seed and the report.
 //
 // Without Options.Out, the run folder is a temporary one that is kept only if the test fails.
@@ -33,7 +33,7 @@ func Run(t testing.TB, nameOrPath string, opts runner.Options) *result.Run {
 		opts.Out = keptOnFailure(t)
 	}
 	r, err := runner.Run(t.Context(), s, opts)
-	if r != nil && r.Verdict != checker.Valid {
+	if r != nil && r.Standing() != checker.Valid {
 		var summary strings.Builder
 		_ = report.Summary(&summary, r, report.RecordsIn(folder.FindHistory(r.Dir)))
 		if err != nil {

@@ -89,6 +89,9 @@ func newCampaign(scenarios []*scenario.Scenario, options Options) (*campaign, er
 	summary := &result.Campaign{On: run.On, Server: run.Server, Seeds: options.Seeds, ShardCount: options.Shards}
 	for _, s := range scenarios {
 		summary.Scenarios = append(summary.Scenarios, s.Name)
+		for _, known := range s.Known {
+			summary.AddKnown(known, 0)
+		}
 	}
 	if options.Shards > 0 {
 		summary.Shards = []int{options.Shard}
@@ -194,7 +197,7 @@ func (c *campaign) runAll(ctx context.Context) {
 func (c *campaign) over() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	return c.failure != nil || c.FailFast && c.summary.Invalid > 0 || c.For > 0 && time.Since(c.began) >= c.For
+	return c.failure != nil || c.FailFast && c.summary.Invalid > c.summary.Excused || c.For > 0 && time.Since(c.began) >= c.For
 }
 
 func (c *campaign) runOne(ctx context.Context, s *scenario.Scenario, seed uint64) {
@@ -202,7 +205,7 @@ func (c *campaign) runOne(ctx context.Context, s *scenario.Scenario, seed uint64
 	drawn.Sim.NoInvariants = drawn.Sim.NoInvariants || c.NoInvariants
 	o, err := trial.ExecuteQuietly(ctx, drawn, c.run)
 	// A promise that was broken stays broken, whatever went wrong afterwards.
-	if o != nil && o.Result.Verdict == checker.Invalid {
+	if o != nil && o.Result.Standing() == checker.Invalid {
 		err = nil
 	}
 	if err != nil && ctx.Err() != nil {
@@ -230,6 +233,9 @@ func (c *campaign) keep(o *trial.Outcome, runErr error) (string, error) {
 		return "", nil
 	}
 	cause, _ := o.Result.Cause()
+	if o.Result.Standing() != o.Result.Verdict {
+		cause += ", known" // which must not use up the folders of a new failure
+	}
 	cause = fmt.Sprintf("%s (%s)", o.Result.Verdict, cause)
 	c.mu.Lock()
 	c.kept[cause]++

@@ -54,7 +54,7 @@ func withoutCleanPlan(r checker.Report) checker.Report {
 type judge struct {
 	stream *checker.Stream
 	tally  *result.Tally
-	// broken is the first violation found so far. It alone may be read by other goroutines.
+	// broken is the first violation found so far that is not known. It alone may be read by other goroutines.
 	broken atomic.Pointer[checker.Violation]
 	// nextLook is on the history's clock, and restUntil on the machine's.
 	nextLook  time.Duration
@@ -78,7 +78,7 @@ func (j *judge) look(at time.Duration, repeatable bool) {
 	}
 	j.nextLook = at + time.Second
 	if began := time.Now(); repeatable || began.After(j.restUntil) {
-		if found := j.stream.Violations(); len(found) > 0 {
+		if found := j.stream.Violations(); len(found) > 0 && found[0].Known == nil {
 			j.broken.Store(&found[0])
 		}
 		j.restUntil = began.Add(10 * time.Since(began))

@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"io"
+	"slices"
+	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/checker"
@@ -39,6 +41,7 @@ func (t *trial) record() error {
 		Claims: t.claims(), Departures: t.server.Departures, Workloads: workloads.Describe(t.workloads()),
 		Units: workloads.Units(t.workloads()), Timing: t.timing(),
 		Apps: app.Describe(t.Scenario.Apps), Exec: t.opts.Exec != "",
+		Limits: t.Scenario.Limits, Known: knownOf(t.server.Version, t.Scenario.Known),
 	}
 	t.judge = newJudge(t.header)
 	if t.opts.Live {
@@ -62,6 +65,14 @@ func (t *trial) record() error {
 	t.nemesis = nemesis.New(t.cluster, t.Scenario.Ensemble(), t.recorder)
 	t.monitor.attach(t.recorder, t.nemesis)
 	return nil
+}
+
+// knownOf leaves out the failures that are known only of other versions.
+func knownOf(version string, known []history.Known) []history.Known {
+	return slices.DeleteFunc(slices.Clone(known), func(k history.Known) bool {
+		rest, under := strings.CutPrefix(version, k.Version)
+		return k.Version != "" && (!under || strings.TrimLeft(rest, "0123456789") != rest)
+	})
 }
 
 func (t *trial) startFolder() (err error) {
