@@ -186,7 +186,8 @@ func (a *availability) judgeLosses(f *Finding) {
 	byFault := map[string][]sessionLoss{}
 	for _, loss := range a.losses {
 		kind := ""
-		for _, fault := range faultsBehind(a.outline.Faults, loss.From+loss.timeout) {
+		// The session ended at some time after its timeout had run, and before its client was told.
+		for _, fault := range append(faultsBehind(a.outline.Faults, loss.Until), faultsBehind(a.outline.Faults, loss.From+loss.timeout)...) {
 			if limits.ByFault[fault.Kind].SessionsLost != nil {
 				kind = fault.Kind
 			}

@@ -68,6 +68,8 @@ type Spec struct {
 	Seed   uint64
 	// Monitor, if set, hears what happens to the nodes.
 	Monitor Monitor
+	// Trace, if set, hears of every step of every server. It must not block, and may be called from several tasks at once.
+	Trace func(at time.Duration, node int, step Step)
 }
 
 // Mechanism is a means of injecting faults, which a machine may lack.

@@ -6,13 +6,20 @@ import (
 	"github.com/zabotage/zabotage/zk"
 )
 
-// Operating is the mechanism of an Operator. A cluster that needs it starts its servers with reconfig enabled.
-const Operating Mechanism = "operating"
+// The mechanisms of an operator's work. A cluster that needs either starts its servers with reconfig enabled.
+const (
+	Reconfiguration Mechanism = "reconfiguration" // Reconfigurer
+	Rehearsal       Mechanism = "rehearsal"       // Rehearser
+)
 
-// Operator is a Cluster on which an operator's work can be done, well or badly. The simulator is one.
-type Operator interface {
+// Reconfigurer is a Cluster whose membership can be changed. A node that is not a member still runs, and serves if its server lets it.
+type Reconfigurer interface {
 	// Reconfigure sends one reconfig request through a node. An error that is a zk.Code is the server's answer.
 	Reconfigure(ctx context.Context, node int, change Change) (version zk.Zxid, err error)
+}
+
+// Rehearser is a Cluster on which an operator's mistake can be made and taken back. The simulator is one.
+type Rehearser interface {
 	// Blunder starts the nodes on the wrong data, in a rehearsal that no client can reach, and demands
 	// that the servers mix no histories. It then puts every disk back as it was, and says what came of it:
 	// nothing, if it could not begin. It stops and starts servers only through hold, and hurries once ctx ends.

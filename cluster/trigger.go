@@ -26,6 +26,7 @@ type FileAction string
 
 // The actions that a trigger can wait for.
 const (
+	FileCreated FileAction = "created"
 	FileWritten FileAction = "written"
 	FileRenamed FileAction = "renamed" // matched by the new name
 	FileSynced  FileAction = "synced"
@@ -51,6 +52,16 @@ type Trigger struct {
 	// Log is a regular expression.
 	Log    string
 	Reflex Reflex
+	// Skip is how many occurrences each node lets pass first.
+	Skip int
+}
+
+// Step is something that a server did, and that a Trigger could have waited for: an Event of its log, or an Action on a File.
+type Step struct {
+	Event Event
+	// File is a base name.
+	File   string
+	Action FileAction
 }
 
 // Armed is a trigger in place.

@@ -29,6 +29,6 @@ func defaultScenario(overrides scenario.Overrides) string {
 }
 
 func addSavedCommandFlags(cmd *cobra.Command, run *bool, app *string) {
-	cmd.Flags().BoolVar(run, "run-commands", false, "run the applications' commands that the folder has saved")
+	cmd.Flags().BoolVar(run, "run-commands", false, "run the commands of applications and steps that the folder has saved")
 	cmd.Flags().StringVar(app, "app", "", "run shell command `CMD`, such as a fixed version, in place of the saved application's")
 }

@@ -43,7 +43,7 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 			if err := refuseEmpty(cmd, "seeds", "shard", "out", "server", "on"); err != nil {
 				return err
 			}
-			if err := errors.Join(readSeeds(&opts, seeds), readShard(&opts, shard), refuseZero(cmd, "for", "jobs", "keep")); err != nil {
+			if err := errors.Join(readSeeds(&opts, seeds), readShard(shard, &opts.Shard, &opts.Shards), refuseZero(cmd, "for", "jobs", "keep")); err != nil {
 				return badInput(err)
 			}
 			scenarios, err := changes.load(args)
@@ -51,9 +51,7 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 				return err
 			}
 			opts.Progress = cmd.ErrOrStderr()
-			for _, note := range changes.notes {
-				fmt.Fprintln(opts.Progress, report.Printable(note))
-			}
+			changes.announce()
 			c, err := runner.Campaign(cmd.Context(), scenarios, opts)
 			return concludeCampaign(cmd, c, maxUnknown, err)
 		},
@@ -65,6 +63,7 @@ SCENARIO is a YAML file or a built-in name; the default is "default". The built-
 	addWorldFlag(cmd, &opts.On)
 	addServerFlag(cmd, &opts.Server)
 	changes.addTo(cmd)
+	addAppFlags(cmd, &changes.overrides)
 	addOutFlag(cmd, &opts.Out)
 	flags.IntVar(&opts.Jobs, "jobs", 0, "make `N` runs at once (default: one a core in the simulator, one in Docker)")
 	flags.IntVar(&opts.Keep, "keep", 0, "keep the folders of `N` runs for each rule (default 100)")
@@ -95,7 +94,7 @@ func readSeeds(opts *runner.CampaignOptions, text string) error {
 	return nil
 }
 
-func readShard(opts *runner.CampaignOptions, text string) error {
+func readShard(text string, shard, shards *int) error {
 	if text == "" {
 		return nil
 	}
@@ -106,9 +105,9 @@ func readShard(opts *runner.CampaignOptions, text string) error {
 		}
 	}
 	var indexErr, countErr error
-	opts.Shard, indexErr = strconv.Atoi(strings.TrimSpace(index))
-	opts.Shards, countErr = strconv.Atoi(strings.TrimSpace(count))
-	if indexErr != nil || countErr != nil || opts.Shards < 1 {
+	*shard, indexErr = strconv.Atoi(strings.TrimSpace(index))
+	*shards, countErr = strconv.Atoi(strings.TrimSpace(count))
+	if indexErr != nil || countErr != nil || *shards < 1 {
 		return fmt.Errorf("--shard must be I/N with I from 0, such as 0/8, not %q", index+"/"+count)
 	}
 	return nil

@@ -48,6 +48,7 @@ Exit codes: 0 valid, 1 invalid, 2 bad flags or input, 3 unknown,
 	root.AddCommand(
 		newRunCommand(),
 		newCampaignCommand(),
+		newExploreCommand(),
 		newCheckCommand(),
 		newReplayCommand(),
 		newShrinkCommand(),

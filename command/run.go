@@ -59,6 +59,7 @@ or "app" with --app.`,
 	addWorldFlag(cmd, &opts.On)
 	addServerFlag(cmd, &opts.Server)
 	changes.addTo(cmd)
+	addAppFlags(cmd, &changes.overrides)
 	flags := cmd.Flags()
 	flags.Uint64Var(&seed, "seed", 0, "draw faults and workloads from seed `N` (default: the scenario's, or a random one)")
 	flags.DurationVar(&changes.overrides.Duration, "duration", 0, "run for `D`, such as 30s or 10m, instead of the scenario's duration")

@@ -28,6 +28,7 @@ const (
 	Corrupt   Kind = "corrupt"
 	Reconfig  Kind = "reconfig"
 	WrongData Kind = "wrong-data"
+	Command   Kind = "run"
 )
 
 // Shape is a variant of a kind of fault.
@@ -62,6 +63,7 @@ const (
 
 	Remove  Shape = "remove"  // reconfig: the target leaves
 	Demote  Shape = "demote"  // reconfig: the target only observes
+	Promote Shape = "promote" // reconfig: the target votes
 	Replace Shape = "replace" // reconfig: the target becomes the whole membership, and all of it votes
 
 	Backup  Shape = "backup"  // wrong-data: the target's own, from before the latest writes
@@ -111,7 +113,7 @@ func init() {
 		powerLossKind, diskSlowKind, diskFullKind, diskErrorKind,
 		wipeKind, corruptKind,
 		loseReplyKind, expireKind,
-		reconfigKind, wrongDataKind,
+		reconfigKind, wrongDataKind, commandKind,
 	}
 	allowed = Values()
 }

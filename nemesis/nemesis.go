@@ -31,6 +31,7 @@ type Nemesis struct {
 	// repairs are restarts of servers that a disk fault stopped.
 	repairs       *sched.Group
 	injectReplica func(context.Context, Fault) (heal func() error, err error)
+	runCommand    func(ctx context.Context, f Fault, nodes []int) (outcome string, err error)
 	// upgrading lets one upgrade at a time move nodes, and guards their count of upgrades.
 	upgrading turn
 
@@ -45,6 +46,8 @@ type Nemesis struct {
 	active     []*activeFault
 	onReplicas []*replicaFault
 	outcome    Outcome
+	// strayed says that the membership may not be the first one.
+	strayed bool
 }
 
 // Outcome is how far a script got.
@@ -82,6 +85,7 @@ func (n *Nemesis) Run(ctx context.Context, script []Step, duration time.Duration
 	_ = p.tasks.Wait(context.Background())
 	_ = n.repairs.Wait(context.Background())
 	n.fail(n.each(n.chooser(nil).ranked(), (*node).revive))
+	n.fail(n.restoreMembers())
 
 	n.mu.Lock()
 	defer n.mu.Unlock()

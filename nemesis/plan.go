@@ -29,6 +29,7 @@ type Fault struct {
 	Stagger Range   `yaml:"stagger,omitempty" doc:"The gap between one node's return and the next one's."`
 	File    File    `yaml:"file,omitempty" doc:"Which file is corrupted."`
 	Place   uint64  `yaml:"place,omitempty" doc:"Picks where in the file the damage falls."`
+	Run     string  `yaml:"run,omitempty" doc:"A shell command to run on this machine. The kind can be left out."`
 
 	// App turns the fault on replicas of that application, in place of nodes.
 	App     string `yaml:"app,omitempty" doc:"Hit a replica of this application, in place of a node."`
@@ -65,7 +66,9 @@ type Step struct {
 	Until Condition     `yaml:"until,omitempty" doc:"Wait for a condition."`
 	Count int           `yaml:"count,omitempty" doc:"How many operations to wait for."`
 	Heal  Target        `yaml:"heal,omitempty" doc:"End the faults that are in place on these nodes."`
-	Fault `yaml:",inline"`
+	// Optional is for an Until.
+	Optional bool `yaml:"optional,omitempty" doc:"Go on with the script if the condition does not come in time."`
+	Fault    `yaml:",inline"`
 }
 
 // Trigger is what a fault waits for: one of Event, File and Log.
@@ -74,6 +77,7 @@ type Trigger struct {
 	File   string             `yaml:"file,omitempty" doc:"A glob for a file's base name."`
 	Action cluster.FileAction `yaml:"action,omitempty" doc:"What is done to the file."`
 	Log    string             `yaml:"log,omitempty" doc:"A regular expression for a line of the server's log."`
+	Skip   int                `yaml:"skip,omitempty" doc:"How many times a node does this before the trigger fires."`
 }
 
 // AnyEvent stands for a step of an election or of a catch-up, drawn each time.

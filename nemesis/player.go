@@ -123,7 +123,9 @@ func (p *player) play(step Step) (problem string) {
 		}
 		p.heal(p.observe(step.Heal, nil).candidates(step.Heal))
 	case step.Until != "":
-		return p.await(step)
+		if problem = p.await(step); !step.Optional {
+			return problem
+		}
 	default:
 		p.sleep(step.Wait.Min)
 	}

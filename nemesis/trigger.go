@@ -5,12 +5,18 @@ import (
 	"fmt"
 	"slices"
 
+	"github.com/dustin/go-humanize"
+
 	"github.com/zabotage/zabotage/cluster"
 )
 
 // String says in words what the trigger waits for.
 func (t Trigger) String() string {
 	switch {
+	case t.Skip > 0:
+		first := t
+		first.Skip = 0
+		return fmt.Sprintf("%s for the %s time", first, humanize.Ordinal(t.Skip+1))
 	case t.File != "":
 		return fmt.Sprintf("%s %s", t.File, t.action())
 	case t.Log != "":
@@ -48,7 +54,7 @@ func (p *player) arm(step Step) {
 	}
 	armed, err := p.cluster.Arm(p.context(), cluster.Trigger{
 		Nodes: watched, Event: step.When.Event, File: step.When.File, FileAction: step.When.action(), Log: step.When.Log,
-		Reflex: step.reflex(),
+		Skip: step.When.Skip, Reflex: step.reflex(),
 	})
 	if err != nil {
 		p.fail(fmt.Errorf("trigger %s: %w", step.When, err))

@@ -29,7 +29,7 @@ func Values() map[string][]string {
 		"between": words([]Traffic{Peers, Clients, AllTraffic}),
 		"file":    words([]File{LogFile, SnapshotFile}),
 		"until":   words([]Condition{UntilLeader, UntilServing, UntilFired, UntilOperations}),
-		"action":  words([]cluster.FileAction{cluster.FileWritten, cluster.FileRenamed, cluster.FileSynced}),
+		"action":  words([]cluster.FileAction{cluster.FileCreated, cluster.FileWritten, cluster.FileRenamed, cluster.FileSynced}),
 		"event": words([]cluster.Event{
 			cluster.ElectionStarted, cluster.BecameLeader, cluster.BecameFollower, cluster.EpochAccepted, cluster.CatchUpStarted,
 			cluster.LogTruncated, cluster.EpochStored, cluster.Serving, cluster.LogWritten, cluster.LogSynced,
@@ -124,6 +124,9 @@ func (v *validator) step(s Step) {
 	}
 	if s.Count < 0 || s.Count > 0 && s.Until != UntilOperations {
 		v.report("count", "count is a positive number, and goes with \"until: operations\"")
+	}
+	if s.Optional && s.Until == "" {
+		v.report("optional", "optional goes with \"until\"")
 	}
 	if s.Name != "" {
 		if !validName.MatchString(s.Name) || Target(s.Name).isRole() {
@@ -263,6 +266,9 @@ func (v *validator) trigger(f Fault) {
 	}
 	if len(slices.DeleteFunc([]string{string(t.Event), t.File, t.Log}, func(s string) bool { return s == "" })) != 1 {
 		v.report("when", "a trigger waits for exactly one of event, file and log")
+	}
+	if t.Skip < 0 {
+		v.report("when skip", "skip cannot be negative")
 	}
 	v.oneOf("when event", string(t.Event), allowed["event"])
 	if v.oneOf("when action", string(t.Action), allowed["action"]) && t.Action != "" && t.File == "" {

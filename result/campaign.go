@@ -66,7 +66,9 @@ type Campaign struct {
 	LeftOut []string `json:"left_out,omitempty"`
 	// RarePaths counts the runs that took each path. Enter every known path as zero, so that those never reached show.
 	RarePaths map[string]int `json:"rare_paths,omitempty"`
-	Build     Build          `json:"build"`
+	// Explored is what an exploration learnt and covered, by situation and in the order of its steps.
+	Explored []Explored `json:"explored,omitempty"`
+	Build    Build      `json:"build"`
 
 	// Dir is the campaign's folder, if it was saved in or read from one.
 	Dir string `json:"-"`
@@ -103,8 +105,10 @@ type FaultCount struct {
 
 // Group is the runs that went wrong in one way.
 type Group struct {
-	Rule  string `json:"rule"`
-	Count int    `json:"count"`
+	Rule string `json:"rule"`
+	// Circumstance is that of its runs.
+	Circumstance string `json:"circumstance,omitempty"`
+	Count        int    `json:"count"`
 	// Shortest is the run with the fewest faults, and then the fewest operations, of those whose folder was kept.
 	Shortest Example `json:"shortest"`
 	// Runs is in order of scenario and seed.
@@ -160,16 +164,16 @@ func (c *Campaign) Add(r *Run, dir string) {
 	switch r.Standing() {
 	case checker.Valid:
 		c.Invalid, c.Excused = c.Invalid+1, c.Excused+1
-		c.KnownFailures = addToGroup(c.KnownFailures, rule, example)
+		c.KnownFailures = addToGroup(c.KnownFailures, Group{Rule: rule, Circumstance: r.Circumstance}, example)
 	case checker.Invalid:
 		c.Invalid++
-		c.Failures = addToGroup(c.Failures, rule, example)
+		c.Failures = addToGroup(c.Failures, Group{Rule: rule, Circumstance: r.Circumstance}, example)
 	default:
 		if check := r.undecided(); check != nil {
 			rule, example.Message = check.Name, check.Reason
 		}
 		c.Unknown++
-		c.Undecided = addToGroup(c.Undecided, rule, example)
+		c.Undecided = addToGroup(c.Undecided, Group{Rule: rule, Circumstance: r.Circumstance}, example)
 	}
 }
 
@@ -243,6 +247,9 @@ func (c *Campaign) Merge(other *Campaign, subdir string) {
 	for name, runs := range other.RarePaths {
 		c.addPath(name, runs)
 	}
+	for _, row := range other.Explored {
+		c.addExplored(row)
+	}
 	c.Failures = mergeGroups(c.Failures, other.Failures, subdir)
 	c.KnownFailures = mergeGroups(c.KnownFailures, other.KnownFailures, subdir)
 	c.Undecided = mergeGroups(c.Undecided, other.Undecided, subdir)
@@ -308,16 +315,18 @@ func (c *Campaign) addPath(name string, runs int) {
 func mergeGroups(groups, others []Group, subdir string) []Group {
 	for _, group := range others {
 		for _, example := range group.Runs {
-			groups = addToGroup(groups, group.Rule, example.below(subdir))
+			groups = addToGroup(groups, group, example.below(subdir))
 		}
 	}
 	return groups
 }
 
-func addToGroup(groups []Group, rule string, example Example) []Group {
-	i, found := slices.BinarySearchFunc(groups, rule, func(g Group, rule string) int { return cmp.Compare(g.Rule, rule) })
+func addToGroup(groups []Group, like Group, example Example) []Group {
+	i, found := slices.BinarySearchFunc(groups, like, func(a, b Group) int {
+		return cmp.Or(cmp.Compare(a.Rule, b.Rule), cmp.Compare(a.Circumstance, b.Circumstance))
+	})
 	if !found {
-		groups = slices.Insert(groups, i, Group{Rule: rule, Shortest: example})
+		groups = slices.Insert(groups, i, Group{Rule: like.Rule, Circumstance: like.Circumstance, Shortest: example})
 	}
 	group := &groups[i]
 	group.Count++

@@ -114,6 +114,7 @@ func TestAnOutageIsLaidOnTheNewestFaultInForce(t *testing.T) {
 func TestDowntimeByKindAndElections(t *testing.T) {
 	h := writing([2]int{1000, 1200}, [2]int{3000, 3400}, [2]int{5000, 7000})
 	h.Faults = []history.Fault{fault("crash", 1000, 1100), fault("crash", 3000, 3100), fault("crash", 5000, 5100), {Kind: "clock", Start: ms(5000)}}
+	h.Header.Workloads = []history.Workload{{Kind: "register"}}
 	h.Roles = []history.RoleChange{
 		{Node: 1, Role: "leader", Epoch: 1}, {Node: 1, Role: "unreachable"}, {Node: 1, Role: "leader", Epoch: 1},
 		{Node: 2, Role: "leader", Epoch: 3}, {Node: 1, Role: "follower", Epoch: 3},

@@ -20,6 +20,8 @@ type Run struct {
 
 	// Account is how the first violation came about, if the record shows anything of that.
 	Account *Account `json:"cause,omitempty"`
+	// Circumstance, in an episode of an exploration, tells this failure from others of its rule.
+	Circumstance string `json:"circumstance,omitempty"`
 
 	Scenario    string `json:"scenario,omitempty"`
 	Description string `json:"description,omitempty"`

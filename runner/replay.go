@@ -22,7 +22,7 @@ type ReplayOptions struct {
 	Inspect  func(*history.History)
 	// Times is how often to run the plan. That tells something only in Docker, where no two runs are alike.
 	Times int
-	// RunCommands allows the applications' saved commands to be run. Without it they are only shown, in
+	// RunCommands allows the saved commands of applications and steps to be run. Without it they are only shown, in
 	// the error, since a folder may come from anyone. App is a command to run in place of the first one.
 	RunCommands bool
 	App         string

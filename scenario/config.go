@@ -26,7 +26,6 @@ var setAside = []struct {
 	{regexp.MustCompile(`^(admin\.|metricsProvider\.)`), "the run opens no admin or metrics port"},
 	{regexp.MustCompile(`^maxClientCnxns$`), "all of the run's clients come from one address, so it sets no limit"},
 	{regexp.MustCompile(`^4lw\.commands\.whitelist$`), "the run allows the four-letter words that it needs"},
-	{regexp.MustCompile(`^reconfigEnabled$`), "the run's membership is fixed"},
 }
 
 func setAsideBecause(key string) string {
@@ -66,7 +65,7 @@ var numberSettings = []string{
 }
 
 // commonSettings are those whose misspelling is caught. Any other key is passed on, as servers know many more.
-var commonSettings = append([]string{"forceSync", "autopurge.purgeInterval", "standaloneEnabled", "syncEnabled", "extendedTypesEnabled"}, numberSettings...)
+var commonSettings = append([]string{"forceSync", "autopurge.purgeInterval", "reconfigEnabled", "standaloneEnabled", "syncEnabled", "extendedTypesEnabled"}, numberSettings...)
 
 var (
 	validSetting  = regexp.MustCompile(`^[\w.-]+$`)

@@ -94,6 +94,11 @@ func (o Overrides) Parse(file string, text []byte) (*Scenario, error) {
 	}
 	d.decode(root, reflect.ValueOf(s).Elem(), nil)
 	o.applyToUpgrade(s, ownConfig)
+	for f := range s.eachFault {
+		if f.Run != "" && f.Kind == "" {
+			f.Kind = nemesis.Command
+		}
+	}
 	if _, given := d.lines["workloads"]; !given && len(s.Apps) == 0 {
 		s.Workloads = []Workload{{Kind: "register"}, {Kind: "set"}, {Kind: "watch"}}
 	} else if len(s.Workloads) == 0 {

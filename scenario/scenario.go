@@ -127,6 +127,20 @@ func (s *Scenario) Drawn(seed uint64) *Scenario {
 	return c
 }
 
+// eachFault yields the steps of the script, and then the recurring faults.
+func (s *Scenario) eachFault(yield func(*nemesis.Fault) bool) {
+	for i := range s.Script {
+		if !yield(&s.Script[i].Fault) {
+			return
+		}
+	}
+	for i := range s.Faults {
+		if !yield(&s.Faults[i].Fault) {
+			return
+		}
+	}
+}
+
 func (s *Scenario) plan() nemesis.Plan {
 	return nemesis.Plan{Faults: s.Faults, Script: s.Script, Duration: s.Duration, Respite: s.Respite}
 }

@@ -43,7 +43,7 @@ func Schema() []byte {
 			params.AnyOf = append(params.AnyOf, reflector.Reflect(kind.Params))
 		}
 	}
-	schema.Properties.Value("faults").Items.Required = []string{"kind"}
+	schema.Properties.Value("faults").Items.AnyOf = []*jsonschema.Schema{{Required: []string{"kind"}}, {Required: []string{"run"}}}
 	for _, list := range []string{"faults", "script"} {
 		describeFault(schema.Properties.Value(list).Items)
 	}

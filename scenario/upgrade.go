@@ -46,8 +46,7 @@ func (o Overrides) applyToUpgrade(s *Scenario, ownConfig map[string]string) {
 
 // checkUpgrade refuses overrides that would have no effect, or only part of it.
 func (o Overrides) checkUpgrade(s *Scenario) error {
-	upgrades := slices.ContainsFunc(s.Script, func(step nemesis.Step) bool { return step.Kind == nemesis.Upgrade }) ||
-		slices.ContainsFunc(s.Faults, func(f nemesis.Recurring) bool { return f.Kind == nemesis.Upgrade })
+	upgrades := slices.ContainsFunc(slices.Collect(s.eachFault), func(f *nemesis.Fault) bool { return f.Kind == nemesis.Upgrade })
 	switch to := o.ToZooCfg; {
 	case !upgrades && (o.To != "" || to != nil):
 		return mistake(s.Name, 0, "--to and --to-config need a scenario with an upgrade fault, such as rolling-upgrade")

@@ -1,17 +1,14 @@
 package docker
 
 import (
-	"bytes"
 	"cmp"
 	"fmt"
 	"maps"
 	"net/netip"
 	"path"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
-	"unicode/utf16"
 
 	"al.essio.dev/pkg/shellescape"
 	"github.com/docker/docker/api/types/container"
@@ -40,7 +37,9 @@ const idleStart = 6 * time.Second
 // withheld lets a test take from the machine what another may lack.
 var withheld []cluster.Mechanism
 
-var clientPort = nat.Port(fmt.Sprint(sidecar.ClientPort, "/tcp"))
+func (l layout) clientPort() int { return cmp.Or(l.server.profile.ClientPort, sidecar.ClientPort) }
+
+func (l layout) publishedPort() nat.Port { return nat.Port(fmt.Sprint(l.clientPort(), "/tcp")) }
 
 // entrypointCapabilities, with Linux's numbers, let an image's entrypoint give
 // its directories to a user and become that user. No other server has any.
@@ -79,7 +78,7 @@ func (l layout) containerConfig(node int) *container.Config {
 		config.Healthcheck = &container.HealthConfig{Test: []string{"NONE"}}
 	}
 	if l.publish {
-		config.ExposedPorts = nat.PortSet{clientPort: {}}
+		config.ExposedPorts = nat.PortSet{l.publishedPort(): {}}
 	}
 	return config
 }
@@ -96,7 +95,7 @@ func (l layout) hostConfig() *container.HostConfig {
 		SecurityOpt: []string{"no-new-privileges"},
 	}
 	if l.publish {
-		host.PortBindings = nat.PortMap{clientPort: {{HostIP: "127.0.0.1"}}}
+		host.PortBindings = nat.PortMap{l.publishedPort(): {{HostIP: "127.0.0.1"}}}
 	}
 	for _, dir := range l.dirs() {
 		host.Mounts = append(host.Mounts, mount.Mount{
@@ -135,10 +134,10 @@ func (l layout) capabilities() []string {
 	return slices.Compact(needed)
 }
 
-func (l layout) setup(node int, peers []netip.Addr) sidecar.Setup {
+func (l layout) setup(node int, peers []netip.Addr) (sidecar.Setup, error) {
 	p, dirs := l.server.profile, l.dirs()
 	setup := sidecar.Setup{
-		Node: node, Peers: peers, Needs: slices.Compact(slices.Sorted(slices.Values(l.spec.Needs))), Seed: l.spec.Seed + uint64(node),
+		Trace: l.spec.Trace != nil, Node: node, Peers: peers, Needs: slices.Compact(slices.Sorted(slices.Values(l.spec.Needs))), Seed: l.spec.Seed + uint64(node),
 		Withheld: withheld, Quorum: l.spec.Nodes-l.spec.Observers > 1, ConfigFile: p.ConfigFile, IdleStart: cmp.Or(p.IdleStart, idleStart),
 		Self: l.image.Self, Command: l.command(), User: l.image.User, OwnClock: l.server.builtIn,
 		Env: []string{fmt.Sprint("ZOO_MY_ID=", node)},
@@ -146,7 +145,7 @@ func (l layout) setup(node int, peers []netip.Addr) sidecar.Setup {
 			p.ConfigFile:                      l.zooConfig(node, peers),
 			path.Join(dirs[0].Volume, "myid"): fmt.Sprintln(node),
 		},
-		Dirs: dirs, LogGlob: p.Logs, SnapshotGlob: p.Snapshots, EpochFile: p.EpochFile, Ignore: p.IgnoreLog,
+		Dirs: dirs, LogGlob: p.Logs, SnapshotGlob: p.Snapshots, EpochFile: p.EpochFile, Ignore: p.IgnoreLog, Status: p.Status,
 	}
 	for _, name := range slices.Sorted(maps.Keys(p.Env)) {
 		setup.Env = append(setup.Env, name+"="+p.Env[name])
@@ -157,7 +156,15 @@ func (l layout) setup(node int, peers []netip.Addr) sidecar.Setup {
 	if l.image.Foreign {
 		setup.Capabilities = slices.Collect(maps.Values(entrypointCapabilities))
 	}
-	return setup
+	if l.spec.Trace != nil {
+		setup.Traced = p.LoggedEvents()
+	}
+	if p.ConfigTemplate == "" {
+		return setup, nil
+	}
+	var err error
+	setup.Files[p.ConfigFile], err = p.RenderConfig(node, peers, l.settings(node, peers))
+	return setup, err
 }
 
 // javaOptionsVariable is read by every JVM, whatever script starts it.
@@ -198,50 +205,4 @@ func (l layout) command() []string {
 		return l.image.Command
 	}
 	return append(slices.Clone(l.image.Command), l.server.profile.ConfigFile)
-}
-
-// zooConfig is the profile's settings, then the run's, then those that the harness depends on.
-func (l layout) zooConfig(node int, peers []netip.Addr) string {
-	p := l.server.profile
-	// All clients arrive from one address.
-	keys := map[string]string{"tickTime": "2000", "initLimit": "10", "syncLimit": "5", "maxClientCnxns": "0"}
-	maps.Copy(keys, p.Config)
-	maps.Copy(keys, l.spec.Config)
-	maps.Copy(keys, map[string]string{
-		"dataDir": p.DataDir, "clientPort": strconv.Itoa(sidecar.ClientPort), "4lw.commands.whitelist": "*",
-	})
-	if p.DataLogDir != "" {
-		keys["dataLogDir"] = p.DataLogDir
-	}
-	for i, peer := range peers {
-		address := fmt.Sprintf("%s:%d:%d", peer, sidecar.QuorumPort, sidecar.ElectionPort)
-		if i >= l.spec.Nodes-l.spec.Observers {
-			address += ":observer"
-		}
-		if len(peers) > 1 {
-			keys[fmt.Sprint("server.", i+1)] = address
-		}
-	}
-	if node > l.spec.Nodes-l.spec.Observers {
-		keys["peerType"] = "observer"
-	}
-	var text bytes.Buffer
-	for _, key := range slices.Sorted(maps.Keys(keys)) {
-		fmt.Fprintf(&text, "%s=%s\n", escapeProperty(key, " =:#!"), escapeProperty(keys[key], ""))
-	}
-	return text.String()
-}
-
-// escapeProperty keeps text from being read as a properties file's syntax. The usual
-// library would also put spaces around the equals sign, which zkServer.sh misreads.
-func escapeProperty(text, special string) string {
-	var escaped strings.Builder
-	for _, unit := range utf16.Encode([]rune(text)) {
-		if r := rune(unit); r < ' ' || r > '~' || r == '\\' || strings.ContainsRune(special, r) {
-			fmt.Fprintf(&escaped, `\u%04x`, unit)
-		} else {
-			escaped.WriteRune(r)
-		}
-	}
-	return escaped.String()
 }

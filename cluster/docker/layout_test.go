@@ -32,10 +32,15 @@ func TestSettingsThatApacheReadsOnlyAsPropertiesJoinTheImagesOwn(t *testing.T) {
 	require.NoError(t, err)
 	l := layout{server: foreign, spec: cluster.Spec{Nodes: 1, Config: map[string]string{"tickTime": "50"}}}
 	l.image.Env = []string{"JAVA_TOOL_OPTIONS=-Xmx1g"}
-	assert.Equal(t, []string{"ZOO_MY_ID=1"}, l.setup(1, nil).Env)
+	env := func() []string {
+		setup, err := l.setup(1, nil)
+		require.NoError(t, err)
+		return setup.Env
+	}
+	assert.Equal(t, []string{"ZOO_MY_ID=1"}, env())
 
 	l.spec.Config["znode.container.checkIntervalMs"], l.spec.Config["zookeeper.odd"] = "200", "a -Xb"
-	assert.Contains(t, l.setup(1, nil).Env, "JAVA_TOOL_OPTIONS=-Xmx1g -Dznode.container.checkIntervalMs=200 '-Dzookeeper.odd=a -Xb'")
+	assert.Contains(t, env(), "JAVA_TOOL_OPTIONS=-Xmx1g -Dznode.container.checkIntervalMs=200 '-Dzookeeper.odd=a -Xb'")
 }
 
 func TestAMixedEnsemblePromisesWhatBothServersDo(t *testing.T) {

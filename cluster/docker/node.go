@@ -57,7 +57,7 @@ func (n *node) boot(ctx context.Context) error {
 	if n.sidecar, err = remote.Connect(n.channel); err != nil {
 		return n.lost(err)
 	}
-	hello, err := call(ctx, n, sidecar.CallHello, sidecar.None{})
+	hello, err := call(ctx, n, sidecar.CallHello, e.layout.clientPort())
 	if err != nil {
 		return err
 	}
@@ -104,6 +104,8 @@ func (n *node) listen() {
 			e.noteFired(report.Fired, n.number)
 		case report.Unfit != "":
 			e.fail(fmt.Errorf("the server on node %d %s", n.number, report.Unfit))
+		case report.Step != nil:
+			e.layout.spec.Trace(n.epoch+report.At, n.number, *report.Step)
 		case monitor == nil:
 		case report.Status != nil:
 			monitor.RoleChanged(n.epoch+report.At, n.number, *report.Status)

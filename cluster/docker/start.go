@@ -26,12 +26,15 @@ const engineTimeout = 3 * time.Minute
 // Start makes the ensemble and starts its servers. It does not wait for a leader.
 // If it fails, it leaves nothing behind. Otherwise the caller must Close the cluster.
 func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluster, error) {
-	if slices.Contains(spec.Needs, cluster.Operating) {
-		return nil, &cluster.UnsupportedError{Mechanism: cluster.Operating, Cause: errSimulatorOnly}
+	if slices.Contains(spec.Needs, cluster.Rehearsal) {
+		return nil, &cluster.UnsupportedError{Mechanism: cluster.Rehearsal, Cause: errSimulatorOnly}
 	}
 	server, err := resolveServer(opts.Server)
 	if err != nil {
 		return nil, err
+	}
+	if spec.Trace != nil { // only the file system for faults sees every step
+		spec.Needs = append(slices.Clip(spec.Needs), cluster.DiskControl)
 	}
 	for _, event := range spec.Events {
 		sign, err := server.profile.Resolve(cluster.Trigger{Event: event})
@@ -61,7 +64,7 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 	return e, nil
 }
 
-var errSimulatorOnly = errors.New("the faults reconfig and wrong-data work only in the simulator, with --on sim")
+var errSimulatorOnly = errors.New("the fault wrong-data works only in the simulator, with --on sim")
 
 var errImageGone = errors.New("the image was removed")
 
@@ -126,7 +129,11 @@ func (e *ensemble) setUp(ctx context.Context) error {
 		if err := n.openClientPath(ctx); err != nil {
 			return err
 		}
-		missing, err := call(ctx, n, sidecar.CallSetup, e.layout.setup(n.number, e.peers()))
+		setup, err := e.layout.setup(n.number, e.peers())
+		if err != nil {
+			return fmt.Errorf("%w: %w", ErrBadServer, err)
+		}
+		missing, err := call(ctx, n, sidecar.CallSetup, setup)
 		if missing.Mechanism != "" {
 			return &cluster.UnsupportedError{Mechanism: missing.Mechanism, Cause: errors.New(missing.Why)}
 		}
@@ -184,7 +191,7 @@ func (n *node) publishedAddress(ctx context.Context) (string, error) {
 	if err != nil {
 		return "", err
 	}
-	bindings := details.NetworkSettings.Ports[clientPort]
+	bindings := details.NetworkSettings.Ports[n.ensemble.layout.publishedPort()]
 	if len(bindings) == 0 {
 		return "", nil
 	}

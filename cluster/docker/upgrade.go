@@ -69,7 +69,10 @@ func (e *ensemble) Upgrade(ctx context.Context, node int, forward bool) error {
 	if forward && l.server.successor != nil {
 		l.image.Command = l.server.successor.command
 	}
-	_, err := change(ctx, e, node, sidecar.CallRefit, l.setup(node, e.peers()))
+	setup, err := l.setup(node, e.peers())
+	if err == nil {
+		_, err = change(ctx, e, node, sidecar.CallRefit, setup)
+	}
 	return err
 }
 

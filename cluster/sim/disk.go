@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"path"
 	"syscall"
 	"time"
 
@@ -94,11 +95,14 @@ func (d *drive) refusal(op memfs.Op) error {
 }
 
 var fileActions = map[memfs.Op]cluster.FileAction{
-	memfs.Write: cluster.FileWritten, memfs.Rename: cluster.FileRenamed, memfs.Sync: cluster.FileSynced,
+	memfs.Create: cluster.FileCreated, memfs.Write: cluster.FileWritten, memfs.Rename: cluster.FileRenamed, memfs.Sync: cluster.FileSynced,
 }
 
 func (p *process) afterCall(call memfs.Call) {
 	if action, seen := fileActions[call.Op]; seen && !p.dead {
+		if c := p.cluster; c.trace != nil {
+			c.trace(c.now(), p.config.ID, cluster.Step{File: path.Base(call.Path), Action: action})
+		}
 		p.setOff(p.triggers.Touched(action, call.Path))
 	}
 }

@@ -58,6 +58,9 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 	attrs := append(make([]slog.Attr, 0, len(h.attrs)+record.NumAttrs()), h.attrs...)
 	entry := logEntry{p.cluster.now(), record.Level, record.Message, slices.AppendSeq(attrs, record.Attrs)}
 	p.log.add(entry)
+	if event := p.tracer.Logged(entry.String); event != "" {
+		p.cluster.trace(entry.at, p.config.ID, cluster.Step{Event: event})
+	}
 	p.setOff(p.triggers.Logged(entry.String))
 	return nil
 }

@@ -21,6 +21,8 @@ type machine struct {
 	drive    drive
 	log      serverLog
 	triggers tripwire.Board[*trigger]
+	// tracer is nil unless the run is traced.
+	tracer *tripwire.Tracer
 	// An upgrade makes config one of these.
 	original, upgraded server.Config
 	// lastServed is when the node last stopped serving.

@@ -10,7 +10,7 @@ import (
 	"github.com/zabotage/zabotage/zk"
 )
 
-var operated = cluster.Spec{Nodes: 3, Needs: []cluster.Mechanism{cluster.Operating}}
+var operated = cluster.Spec{Nodes: 3, Needs: []cluster.Mechanism{cluster.Reconfiguration}}
 
 func (s *story) hold(nodes []int, down bool) {
 	act := s.Start

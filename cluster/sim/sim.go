@@ -16,6 +16,7 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/internal/profile"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zabd/version"
 	"github.com/zabotage/zabotage/internal/zoocfg"
@@ -27,6 +28,7 @@ import (
 type Cluster struct {
 	options    Options
 	monitor    cluster.Monitor
+	trace      func(time.Duration, int, cluster.Step)
 	scheduler  *sched.Virtual
 	machines   []*machine
 	network    network
@@ -60,11 +62,11 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 		}
 	}
 
-	if slices.Contains(spec.Needs, cluster.Operating) {
+	if config.Reconfig || slices.Contains(spec.Needs, cluster.Reconfiguration) || slices.Contains(spec.Needs, cluster.Rehearsal) {
 		enableReconfig(&config)
 	}
 
-	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, reached: map[string]int{}}
+	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, trace: spec.Trace, reached: map[string]int{}}
 	if c.monitor == nil {
 		c.monitor = deafMonitor{}
 	}
@@ -74,6 +76,9 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 	for id := 1; id <= spec.Nodes; id++ {
 		config.ID = id
 		c.machines = append(c.machines, newMachine(c, config, newDice(spec.Seed, id)))
+		if c.trace != nil {
+			c.machines[id-1].tracer = tripwire.NewTracer(zabd().LoggedEvents())
+		}
 	}
 	c.progress = newProgress(c)
 	if err := c.prepareUpgrade(spec); err != nil {

@@ -18,6 +18,7 @@ type campaignPage struct {
 	Campaign   *result.Campaign
 	Groups     []groupCard
 	MostFaults int
+	Explored   exploration
 	Outages    outages
 }
 
@@ -28,7 +29,7 @@ type groupCard struct {
 }
 
 func writeCampaignPage(w io.Writer, c *result.Campaign) error {
-	page := &campaignPage{frame: campaignFrame(c), Campaign: c, Outages: outagesOf(c)}
+	page := &campaignPage{frame: campaignFrame(c), Campaign: c, Outages: outagesOf(c), Explored: explorationOf(c)}
 	for _, group := range c.Failures {
 		page.Groups = append(page.Groups, groupCard{group, checker.Invalid, promise(group.Rule)})
 	}
@@ -57,8 +58,8 @@ func campaignFrame(c *result.Campaign) frame {
 	if len(c.LeftOut) > 0 {
 		f.Notes = append(f.Notes, "Faults left out: "+strings.Join(c.LeftOut, ", ")+".")
 	}
-	for _, known := range knownFacts(c) {
-		f.Notes = append(f.Notes, known.Label+": "+known.Text+".")
+	for _, note := range append(exploredFacts(c), knownFacts(c)...) {
+		f.Notes = append(f.Notes, note.Label+": "+note.Text+".")
 	}
 	if len(c.Failures)+len(c.KnownFailures)+len(c.Undecided) > 0 {
 		f.Sections = append(f.Sections, section{"failures", "Failures"})

@@ -112,7 +112,7 @@ func campaignFacts(c *result.Campaign) []fact {
 	if outages := outagesOf(c); outages != nil {
 		facts = append(facts, fact{"Writes down", outages.String()})
 	}
-	facts = append(facts, knownFacts(c)...)
+	facts = slices.Concat(facts, exploredFacts(c), knownFacts(c))
 	facts = append(facts, unjudgedFacts(c.NotJudged, c.Departures)...)
 	if len(c.LeftOut) > 0 {
 		facts = append(facts, fact{"Left out", strings.Join(c.LeftOut, ", ")})

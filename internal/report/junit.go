@@ -160,10 +160,10 @@ func campaignJUnit(w io.Writer, c *result.Campaign) error {
 	verdict := campaignStanding(c)
 	suite.add(strings.Join(c.Scenarios, ", "), verdict, problem(string(verdict), campaignHeadline(c)), campaignSetting(c))
 	for _, group := range c.Failures {
-		suite.add(group.Rule, checker.Invalid, groupProblem(c, group), "")
+		suite.add(groupName(group), checker.Invalid, groupProblem(c, group), "")
 	}
 	for _, group := range c.KnownFailures {
-		suite.add("known: "+group.Rule, verdictKnown, groupProblem(c, group), "")
+		suite.add("known: "+groupName(group), verdictKnown, groupProblem(c, group), "")
 	}
 	for _, group := range c.Undecided {
 		suite.add("undecided: "+group.Rule, checker.Unknown, groupProblem(c, group), "")

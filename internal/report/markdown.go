@@ -77,7 +77,7 @@ func (m *markdown) verdict(verdict checker.Verdict, subject, sentence string) {
 }
 
 func (m *markdown) group(c *result.Campaign, group result.Group, prefix string) {
-	fmt.Fprintf(m, "### %s in %s\n\n", escapeMarkdown(prefix+group.Rule), count(group.Count, "run"))
+	fmt.Fprintf(m, "### %s in %s\n\n", escapeMarkdown(prefix+groupName(group)), count(group.Count, "run"))
 	m.code(Printable(firstLine(group.Shortest.Message)), "Shortest: "+Printable(describeExample(group.Shortest)),
 		Printable(exampleCommand("replay", c, group.Shortest)))
 }

@@ -162,7 +162,7 @@ func (s *sheet) campaign(c *result.Campaign) {
 }
 
 func (s *sheet) group(c *result.Campaign, group result.Group, prefix string) {
-	fmt.Fprintf(s, "\n  %s in %s\n", s.paint(bold, prefix+Printable(group.Rule)), count(group.Count, "run"))
+	fmt.Fprintf(s, "\n  %s in %s\n", s.paint(bold, prefix+Printable(groupName(group))), count(group.Count, "run"))
 	s.hang("  ", 2, printableLines(group.Shortest.Message)[0])
 	s.facts([]fact{{"Shortest", describeExample(group.Shortest)}})
 	if command := exampleCommand("replay", c, group.Shortest); command != "" {

@@ -18,7 +18,7 @@ claimsSince:
   exact-zxids: 3.4.4
   independent-watches: 3.9.0
   event-zxids: 3.9.0
-  exists-needs-read: 3.9.2
+  exists-needs-read: 3.8.4, 3.9.2
 lacks: []
 events:
   election-started: {log: New election\.}

@@ -55,6 +55,11 @@ type Profile struct {
 	Properties []string          `yaml:"properties"`
 	IdleStart  time.Duration     `yaml:"idleStart"`
 
+	// ConfigTemplate, if set, is written in place of a zoo.cfg.
+	ConfigTemplate string  `yaml:"configTemplate"`
+	ClientPort     int     `yaml:"clientPort"`
+	Status         *Status `yaml:"status"`
+
 	DataDir    string `yaml:"dataDir"`
 	DataLogDir string `yaml:"dataLogDir"`
 	ConfigFile string `yaml:"configFile"`
@@ -158,6 +163,8 @@ func (p *Profile) validate() error {
 	check(!inside(p.ConfigFile, p.DataDir) && !inside(p.ConfigFile, p.DataLogDir), "configFile may not lie inside a data directory")
 	check(isGlob(p.Logs), "logs must be a pattern for file names, such as log.*")
 	check(isGlob(p.Snapshots), "snapshots must be a pattern for file names, such as snapshot.*")
+	check(p.ClientPort == 0 || isPort(p.ClientPort), "clientPort must be from 1 to 65535")
+	problems = append(problems, p.Status.validate(), p.validateTemplate())
 	check(p.IdleStart >= 0, "idleStart cannot be negative")
 	for _, pattern := range p.Properties {
 		check(isGlob(pattern), "properties: %q is not a pattern for keys, such as znode.container.*", pattern)
@@ -169,7 +176,7 @@ func (p *Profile) validate() error {
 	for _, claim := range slices.Concat(p.Claims, slices.Sorted(maps.Keys(p.ClaimsSince))) {
 		check(slices.Contains(known, claim), "there is no claim %q, only %v", claim, known)
 		since, dated := p.ClaimsSince[claim]
-		check(!dated || semver.IsValid("v"+since), "claimsSince: %q is not a version such as 3.9.0", since)
+		check(!dated || releases(since) != nil, "claimsSince: %q is not a version such as 3.9.0, or one for each release line such as \"3.8.4, 3.9.2\"", since)
 	}
 	departures := []string{history.NoResume, history.OtherErrors, history.ServesCutOff}
 	for _, departure := range p.Departures {
@@ -230,20 +237,51 @@ func (p *Profile) Resolve(t cluster.Trigger) (tripwire.Sign, error) {
 	sign, mapped := p.Events[t.Event]
 	switch {
 	case t.Event == "":
-		return tripwire.Sign{Log: t.Log, File: t.File, Action: cmp.Or(t.FileAction, cluster.FileWritten)}, nil
+		return tripwire.Sign{Log: t.Log, File: t.File, Action: cmp.Or(t.FileAction, cluster.FileWritten), Skip: t.Skip}, nil
 	case !mapped:
 		return tripwire.Sign{}, fmt.Errorf("a trigger on %s %w: the profile of %s does not map that event", t.Event, cluster.ErrUnsupported, p.Name)
 	}
-	return sign.wire(), nil
+	wire := sign.wire()
+	wire.Skip = t.Skip
+	return wire, nil
 }
 
 var release = regexp.MustCompile(`^\d+\.\d+\.\d+`)
+
+// releases reads a list of versions, and returns them in order, or nil if one is not a version.
+func releases(list string) (versions []string) {
+	for version := range strings.SplitSeq(list, ",") {
+		if versions = append(versions, "v"+strings.TrimSpace(version)); !semver.IsValid(versions[len(versions)-1]) {
+			return nil
+		}
+	}
+	semver.Sort(versions)
+	return versions
+}
+
+// reached takes each version but the newest to stand only for its own release line.
+func reached(version string, since []string) bool {
+	return slices.ContainsFunc(since, func(first string) bool {
+		return semver.Compare(version, first) >= 0 && (first == since[len(since)-1] || semver.MajorMinor(version) == semver.MajorMinor(first))
+	})
+}
+
+// LoggedEvents has the signs of the events that show in the log. The others are actions on files.
+func (p *Profile) LoggedEvents() map[cluster.Event]tripwire.Sign {
+	signs := map[cluster.Event]tripwire.Sign{}
+	for event, sign := range p.Events {
+		if sign.Log != "" {
+			signs[event] = sign.wire()
+		}
+	}
+	return signs
+}
 
 // Describe is the server at the version that it reports.
 func (p *Profile) Describe(version string) cluster.Server {
 	server := cluster.Server{Name: p.Name, Version: version, Claims: slices.Clone(p.Claims), Departures: slices.Clone(p.Departures)}
 	for _, claim := range slices.Sorted(maps.Keys(p.ClaimsSince)) {
-		if semver.Compare("v"+release.FindString(version), "v"+p.ClaimsSince[claim]) >= 0 && !slices.Contains(server.Claims, claim) {
+		if reached("v"+release.FindString(version), releases(p.ClaimsSince[claim])) && !slices.Contains(server.Claims, claim) {
 			server.Claims = append(server.Claims, claim)
 		}
 	}

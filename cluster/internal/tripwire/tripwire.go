@@ -17,6 +17,8 @@ type Sign struct {
 	After, Log string
 	File       string
 	Action     cluster.FileAction
+	// Skip is how many occurrences pass first.
+	Skip int
 }
 
 // Board holds the triggers that wait on one node. One occurrence sets off only the oldest that
@@ -87,7 +89,7 @@ func (b *Board[T]) trip(matches func(*wire[T]) bool) (first T) {
 	var none T
 	for _, w := range b.wires {
 		if matches(w) && (w.After == "" || w.primed) {
-			if w.primed = false; first == none {
+			if w.primed, w.Skip = false, w.Skip-1; w.Skip < 0 && first == none {
 				first = w.trigger
 			}
 		}

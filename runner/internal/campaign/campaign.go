@@ -47,6 +47,10 @@ func Run(ctx context.Context, scenarios []*scenario.Scenario, options Options) (
 	if err != nil {
 		return nil, err
 	}
+	return c.conduct(ctx)
+}
+
+func (c *campaign) conduct(ctx context.Context) (*result.Campaign, error) {
 	release, err := folder.Hold(c.Out)
 	if err != nil {
 		return nil, err
@@ -62,7 +66,9 @@ func Run(ctx context.Context, scenarios []*scenario.Scenario, options Options) (
 		return nil, err
 	}
 
-	c.runAll(ctx)
+	if c.runAll(ctx); c.guide != nil {
+		c.summary.Explored = c.guide.Coverage()
+	}
 	c.summary.Interrupted, c.summary.Seconds = ctx.Err() != nil, time.Since(c.began).Seconds()
 	return c.summary, errors.Join(cmp.Or(ctx.Err(), c.failure), folder.SaveCampaign(c.dir, c.summary))
 }
@@ -71,6 +77,7 @@ type campaign struct {
 	Options
 	run       trial.Settings
 	scenarios []*scenario.Scenario
+	guide     Guide // nil unless it chooses the runs
 	dir       string
 	began     time.Time
 
@@ -201,14 +208,19 @@ func (c *campaign) over() bool {
 }
 
 func (c *campaign) runOne(ctx context.Context, s *scenario.Scenario, seed uint64) {
-	drawn := s.Drawn(seed)
+	episode, settings := Episode{Scenario: s}, c.run
+	if c.guide != nil {
+		episode = c.guide.Plan(seed)
+		settings.Trace, settings.FailFast = episode.Trace, true
+	}
+	drawn := episode.Scenario.Drawn(seed)
 	drawn.Sim.NoInvariants = drawn.Sim.NoInvariants || c.NoInvariants
-	o, err := trial.ExecuteQuietly(ctx, drawn, c.run)
+	o, err := trial.ExecuteQuietly(ctx, drawn, settings)
 	// A promise that was broken stays broken, whatever went wrong afterwards.
 	if o != nil && o.Result.Standing() == checker.Invalid {
 		err = nil
 	}
-	if err != nil && ctx.Err() != nil {
+	if err != nil && ctx.Err() != nil || err == nil && episode.Ended != nil && !episode.Ended(o) {
 		return
 	}
 	dir, saveErr := c.keep(o, err)
@@ -233,6 +245,9 @@ func (c *campaign) keep(o *trial.Outcome, runErr error) (string, error) {
 		return "", nil
 	}
 	cause, _ := o.Result.Cause()
+	if o.Result.Circumstance != "" {
+		cause += ", " + o.Result.Circumstance
+	}
 	if o.Result.Standing() != o.Result.Verdict {
 		cause += ", known" // which must not use up the folders of a new failure
 	}

@@ -24,6 +24,7 @@ const (
 	HistoryFile  = "history.jsonl"
 	Logs         = "logs"
 	CommandLog   = "exec.log"
+	StepLog      = "steps.log"
 
 	// savedHeading opens a saved scenario, and so tells a run's folder from one with a user's own scenario.yaml.
 	savedHeading = "# Saved by zabotage, with every fault as it was drawn.\n"
@@ -31,7 +32,7 @@ const (
 
 var (
 	runFiles = []string{ScenarioFile, HistoryFile, HistoryFile + ".zst", result.RunFile, report.RunPage, report.JUnitFile, report.MarkdownFile}
-	logName  = regexp.MustCompile(`^(node-\d+|app-.+-\d+|exec)\.log$`)
+	logName  = regexp.MustCompile(`^(node-\d+|app-.+-\d+|exec|steps)\.log$`)
 )
 
 // MakeRun returns a folder that holds the scenario and nothing else.

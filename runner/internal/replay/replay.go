@@ -81,7 +81,7 @@ func Load(dir string, opts trial.Options, consent Consent) (*Saved, error) {
 		return nil, err
 	}
 	// Without its command, the replay would pass in vain.
-	if saved.Rule == history.CommandFailed {
+	if saved.Rule == history.CommandFailed && len(trial.StepCommands(s)) == 0 {
 		return nil, input.Errorf("%s failed in its --exec command, which is not saved: use zabotage run on %s, with --exec again",
 			dir, filepath.Join(dir, folder.ScenarioFile))
 	}

@@ -11,7 +11,7 @@ import (
 )
 
 // runsPrograms reports whether programs of the user's own take part, whose data is none of the harness's business.
-func (t *trial) runsPrograms() bool { return t.opts.Exec != "" || len(t.Scenario.Apps) > 0 }
+func (t *trial) runsPrograms() bool { return t.opts.Exec != "" || len(Commands(t.Scenario)) > 0 }
 
 // checkPrograms refuses, before anything is started, a run with no clients or with a command that cannot start.
 func (o Settings) checkPrograms(s *scenario.Scenario) error {
@@ -21,6 +21,11 @@ func (o Settings) checkPrograms(s *scenario.Scenario) error {
 		}
 	} else if len(s.Workloads)+len(s.Apps) == 0 {
 		return input.Errorf("%s has no clients: give it workloads, such as {kind: register}, or apps, or run it with --exec", s.Name)
+	}
+	for _, line := range StepCommands(s) {
+		if err := shell.Check(context.Background(), line); err != nil {
+			return input.Errorf("a run step of %s: %w", s.Name, err)
+		}
 	}
 	return app.Check(context.Background(), s.Apps)
 }
@@ -78,6 +83,9 @@ func (o *Outcome) keepOutput(file string, text []byte) {
 func Commands(s *scenario.Scenario) (lines []string) {
 	for _, a := range s.Apps {
 		lines = append(lines, fmt.Sprintf("%d × %s: %q", a.Replicas, a.Name, a.Run))
+	}
+	for _, line := range StepCommands(s) {
+		lines = append(lines, fmt.Sprintf("a step: %q", line))
 	}
 	return lines
 }

@@ -69,9 +69,7 @@ func (t *trial) stopFaultsWhen(condition func() bool) (release func()) {
 // runCommand records how the command ended. An error means that it could not start.
 func (t *trial) runCommand(ctx context.Context) error {
 	output, began := &shell.Tail{Also: t.opts.Progress}, t.sched.Now()
-	process, err := shell.Start(shell.Command{Line: t.opts.Exec, Output: output, Variables: []string{
-		"ZABOTAGE_CONNECT=" + strings.Join(t.cluster.Addresses(), ","), fmt.Sprint("ZABOTAGE_SEED=", *t.Scenario.Seed),
-	}})
+	process, err := shell.Start(shell.Command{Line: t.opts.Exec, Output: output, Variables: t.variables()})
 	if err != nil {
 		return fmt.Errorf("start the command given to --exec: %w", err)
 	}

@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
@@ -44,6 +45,8 @@ type Settings struct {
 	Live bool
 	// NeedsTrigger is set when replaying a run in which a trigger fired.
 	NeedsTrigger bool
+	// Trace is as in cluster.Spec.
+	Trace func(at time.Duration, node int, step cluster.Step)
 }
 
 // Resolve checks the options and settles their defaults, for runs of these scenarios.
@@ -51,7 +54,8 @@ func (options Options) Resolve(scenarios ...*scenario.Scenario) (Settings, error
 	o := Settings{Options: options}
 	o.Server = cmp.Or(o.Server, OwnServer)
 	hasApps := slices.ContainsFunc(scenarios, func(s *scenario.Scenario) bool { return len(s.Apps) > 0 })
-	needsDocker := o.Server != OwnServer || o.Exec != "" || hasApps
+	hasCommand := o.Exec != "" || slices.ContainsFunc(scenarios, func(s *scenario.Scenario) bool { return len(StepCommands(s)) > 0 })
+	needsDocker := o.Server != OwnServer || hasCommand || hasApps
 	upgrades := slices.ContainsFunc(scenarios, func(s *scenario.Scenario) bool { return cmp.Or(s.Upgrade.Server, OwnServer) != OwnServer })
 	needsDocker = needsDocker || upgrades
 	switch {
@@ -68,8 +72,8 @@ func (options Options) Resolve(scenarios ...*scenario.Scenario) (Settings, error
 		o.On = Docker
 	case o.On != Docker && o.On != Sim:
 		return o, input.Errorf("unknown world %q for --on%s", o.On, suggest.Hint(o.On, []string{Docker, Sim}))
-	case o.On == Sim && o.Exec != "":
-		return o, input.Errorf("a command cannot reach simulated servers: use --exec with --on docker")
+	case o.On == Sim && hasCommand:
+		return o, input.Errorf("a command cannot reach simulated servers: use --exec and run steps with --on docker")
 	case o.On == Sim && needsDocker:
 		return o, input.Errorf("the simulator holds only this program's own zabd: use --server %s with --on docker", o.Server)
 	}

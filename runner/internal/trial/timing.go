@@ -21,7 +21,7 @@ func (t *trial) timing() *history.Timing {
 		upgraded.Config = s.Upgrade.Config
 	}
 	voters := s.Nodes - s.Observers
-	if slices.Contains(nemesis.Needs(s.Script), cluster.Operating) {
+	if needs := nemesis.Needs(s.Script); slices.Contains(needs, cluster.Reconfiguration) || slices.Contains(needs, cluster.Rehearsal) {
 		voters = 0 // unknown, as the history does not record changes of membership
 	}
 	return &history.Timing{

@@ -93,7 +93,7 @@ func (t *trial) spec() cluster.Spec {
 	}
 	return cluster.Spec{
 		Events: events, Upgrade: cluster.Upgrade(s.Upgrade),
-		Nodes: s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor,
+		Nodes: s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor, Trace: t.opts.Trace,
 	}
 }
 
@@ -137,7 +137,7 @@ func (t *trial) claims() []string {
 	if skip := t.Scenario.Config["skipACL"]; skip == "yes" {
 		claims = append(claims, history.SkipsACLs)
 	}
-	if t.opts.Exec != "" {
+	if t.opts.Exec != "" || len(StepCommands(t.Scenario)) > 0 {
 		claims = append(claims, history.SharedTree)
 	}
 	slices.Sort(claims)
@@ -165,6 +165,7 @@ func (t *trial) startClients(ctx context.Context) (*workloads.Running, error) {
 // disturb plays the faults, and leaves them all healed.
 func (t *trial) disturb(ctx context.Context) (err error) {
 	defer t.watch(ctx)()
+	defer t.playCommands()()
 	if t.apps != nil {
 		defer t.stopFaultsWhen(t.appsBroke)()
 	}

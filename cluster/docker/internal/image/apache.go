@@ -47,11 +47,15 @@ log4j.appender.console.layout.ConversionPattern=[%t] %p %c{1} - %m%n
 	simpleSettings = "org.slf4j.simpleLogger.showShortLogName=true\n"
 )
 
-// apacheCommand favours a quick start and little memory, as servers here live for seconds.
-var apacheCommand = []string{
-	javaDir + "/bin/java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xms32m",
-	"-Dzookeeper.jmx.log4j.disable=true", "-cp", jarDir + ":" + jarDir + "/*",
-	"org.apache.zookeeper.server.quorum.QuorumPeerMain",
+// command favours a quick start and little memory, as servers here live for seconds.
+// A class archive holds only for one order of the jars, and for no directory before them.
+func (a Apache) command(dir string, options ...string) []string {
+	var classPath []string
+	for _, jar := range a.Jars {
+		classPath = append(classPath, path.Join(dir, filepath.Base(jar)))
+	}
+	return slices.Concat([]string{javaDir + "/bin/java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xms32m"}, options,
+		[]string{"-Dzookeeper.jmx.log4j.disable=true", "-cp", strings.Join(append(classPath, dir), ":"), "org.apache.zookeeper.server.quorum.QuorumPeerMain"})
 }
 
 // Apache is a ZooKeeper on this machine, and a Java to run it.

@@ -3,7 +3,6 @@ package image
 import (
 	"context"
 	"slices"
-	"strings"
 
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 )
@@ -29,10 +28,7 @@ func (b *Builder) BinaryBeside(ctx context.Context, node Node, file string) (Nod
 func (b *Builder) ApacheBeside(ctx context.Context, node Node, apache Apache) (Node, error) {
 	files := tree{}
 	apache.install(files, upgradeDir)
-	node.Command = nil
-	for _, word := range apacheCommand {
-		node.Command = append(node.Command, strings.ReplaceAll(word, jarDir, upgradeDir))
-	}
+	node.Command = apache.command(upgradeDir)
 	return b.beside(ctx, node, files)
 }
 

@@ -92,10 +92,21 @@ func (b *Builder) importTree(ctx context.Context, name string, files tree, chang
 
 // extend adds files to a base, by way of a container that never runs.
 func (b *Builder) extend(ctx context.Context, name, base string, files tree, changes []string) error {
+	return b.commit(ctx, name, base, []string{ownPath}, changes, func(container string) error { return b.copyInto(ctx, container, files) })
+}
+
+func (b *Builder) copyInto(ctx context.Context, id string, files tree) error {
+	archive := files.stream()
+	defer archive.Close()
+	return b.Engine.CopyToContainer(ctx, id, "/", archive, container.CopyToContainerOptions{})
+}
+
+// commit makes an image of a container with no network, once prepare has changed it.
+func (b *Builder) commit(ctx context.Context, name, base string, entrypoint, changes []string, prepare func(container string) error) error {
 	// A call that is abandoned half-way would still make the container, and we would not know its name.
 	uninterrupted := context.WithoutCancel(ctx)
 	created, err := b.Engine.ContainerCreate(uninterrupted,
-		&container.Config{Image: base, Entrypoint: []string{ownPath}, Labels: engine.NewRun().Labels()},
+		&container.Config{Image: base, Entrypoint: entrypoint, Labels: engine.NewRun().Labels()},
 		&container.HostConfig{NetworkMode: "none"}, nil, nil, "")
 	if err != nil {
 		return err
@@ -103,9 +114,7 @@ func (b *Builder) extend(ctx context.Context, name, base string, files tree, cha
 	defer func() {
 		_ = b.Engine.ContainerRemove(uninterrupted, created.ID, container.RemoveOptions{Force: true, RemoveVolumes: true})
 	}()
-	archive := files.stream()
-	defer archive.Close()
-	if err := b.Engine.CopyToContainer(ctx, created.ID, "/", archive, container.CopyToContainerOptions{}); err != nil {
+	if err := prepare(created.ID); err != nil {
 		return err
 	}
 	_, err = b.Engine.ContainerCommit(uninterrupted, created.ID, container.CommitOptions{

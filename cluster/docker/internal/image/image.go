@@ -63,11 +63,14 @@ func (b *Builder) Binary(ctx context.Context, file string) (Node, error) {
 // Apache holds a ZooKeeper and its Java.
 func (b *Builder) Apache(ctx context.Context, apache Apache) (Node, error) {
 	base, err := b.apacheBase(ctx, apache)
+	if err == nil {
+		base, err = b.withClassArchive(ctx, base, apache)
+	}
 	if err != nil {
 		return Node{}, err
 	}
 	node, err := b.withSidecar(ctx, "apache", base, tree{})
-	node.Command = slices.Clone(apacheCommand)
+	node.Command = apache.command(jarDir, "-XX:SharedArchiveFile="+classArchive)
 	return node, err
 }
 

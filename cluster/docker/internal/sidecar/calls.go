@@ -14,7 +14,8 @@ type Method[In, Out any] string
 
 // The calls.
 const (
-	CallHello Method[None, Hello] = "Hello"
+	// CallHello tells the sidecar its server's client port.
+	CallHello Method[int, Hello] = "Hello"
 	// CallNow reads the sidecar's clock.
 	CallNow Method[None, time.Duration] = "Now"
 	// CallGreet has the client port answer with the given text, until CallSetup.

@@ -16,13 +16,14 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/cluster/internal/profile"
 	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 )
 
 // Protocol numbers the messages below. The two ends can come from different builds.
 const Protocol = 2
 
-// The ports of every node.
+// The ports of a node, unless its profile says otherwise.
 const (
 	ClientPort   = 2181
 	QuorumPort   = 2888
@@ -83,6 +84,11 @@ type Setup struct {
 	EpochFile string
 	// Ignore, if set, matches log lines that are not worth keeping.
 	Ignore string
+	// Status, if set, is how to ask for the server's role, in place of srvr.
+	Status *profile.Status
+	// Trace asks for a report of each step: every action on a file, and the events of Traced.
+	Trace  bool
+	Traced map[cluster.Event]tripwire.Sign
 }
 
 // SocketDestroy is the kernel's own way to cut a connection, which not every kernel has.
@@ -136,7 +142,7 @@ type ClockReading struct {
 	Seen   bool
 }
 
-// Report is news from a sidecar. It has one of Status, Exit, Unfit and Fired.
+// Report is news from a sidecar. It has one of Status, Exit, Unfit, Fired and Step.
 type Report struct {
 	// At is on the sidecar's clock, as are the times of log lines.
 	At      time.Duration
@@ -148,6 +154,7 @@ type Report struct {
 	Unfit string
 	// Fired is a trigger's ID.
 	Fired int
+	Step  *cluster.Step
 }
 
 // None is the argument or result of a call that has none.

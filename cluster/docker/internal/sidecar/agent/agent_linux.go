@@ -4,6 +4,7 @@ import (
 	"io"
 	"net"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
@@ -12,20 +13,23 @@ import (
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/faultfs"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/netfault"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 )
 
 // agent answers the harness's calls. Its exported methods have the form that net/rpc asks for.
 type agent struct {
-	started  time.Time
-	reports  chan<- sidecar.Report
-	greeting net.Listener
-	stalls   stallMeter
+	started    time.Time
+	reports    chan<- sidecar.Report
+	greeting   net.Listener
+	stalls     stallMeter
+	clientPort atomic.Int64
 
 	// Setup makes the rest.
 	setup    sidecar.Setup
 	server   *supervisor.Supervisor
 	roles    *roleWatcher
 	triggers *triggers
+	tracer   *tripwire.Tracer
 	network  *netfault.Network
 	clock    clock.Skewer
 	disk     *faultfs.Disk
@@ -37,12 +41,15 @@ func newAgent(reports chan<- sidecar.Report) *agent {
 
 func (a *agent) now() time.Duration { return time.Since(a.started) }
 
+func (a *agent) port() int { return int(a.clientPort.Load()) }
+
 func (a *agent) report(r sidecar.Report) {
 	r.At = a.now()
 	a.reports <- r
 }
 
-func (a *agent) Hello(_ sidecar.None, hello *sidecar.Hello) (err error) {
+func (a *agent) Hello(clientPort int, hello *sidecar.Hello) (err error) {
+	a.clientPort.Store(int64(clientPort))
 	hello.Protocol = sidecar.Protocol
 	hello.Address, _, err = netfault.OwnAddress()
 	return err
@@ -54,7 +61,7 @@ func (a *agent) Now(_ sidecar.None, now *time.Duration) error {
 }
 
 func (a *agent) Greet(text string, _ *sidecar.None) error {
-	listener, err := net.Listen("tcp", ":"+strconv.Itoa(sidecar.ClientPort))
+	listener, err := net.Listen("tcp", ":"+strconv.Itoa(a.port()))
 	if err != nil {
 		return err
 	}
@@ -72,6 +79,11 @@ func (a *agent) Greet(text string, _ *sidecar.None) error {
 }
 
 func (a *agent) Act(action sidecar.Action, changed *bool) (err error) {
+	if action == sidecar.Start {
+		if err := a.rejoin(); err != nil {
+			return err
+		}
+	}
 	*changed, err = a.server.Act(action)
 	return err
 }

@@ -26,6 +26,7 @@ const (
 type roleWatcher struct {
 	server    *supervisor.Supervisor
 	epochFile string
+	askServer func() (cluster.Status, string)
 	report    func(sidecar.Report)
 	// booted is called when the server first serves from an empty disk.
 	booted func()
@@ -39,9 +40,10 @@ type roleWatcher struct {
 	firstBoot bool
 }
 
-func newRoleWatcher(server *supervisor.Supervisor, setup sidecar.Setup, report func(sidecar.Report), booted func()) *roleWatcher {
+func newRoleWatcher(a *agent) *roleWatcher {
+	setup := a.setup
 	w := &roleWatcher{
-		server: server, report: report, booted: booted, poked: make(chan struct{}, 1),
+		server: a.server, askServer: a.askServer, report: a.report, booted: a.writeBack, poked: make(chan struct{}, 1),
 		last: cluster.Status{Role: cluster.Down}, firstBoot: true,
 	}
 	if setup.EpochFile != "" {
@@ -97,7 +99,7 @@ func (w *roleWatcher) ask() (cluster.Status, string) {
 		status.Role = cluster.Unreachable
 	case running:
 		stored, asked := w.storedEpoch(), time.Now()
-		if status, version = AskServer(); status.Role != cluster.Unreachable {
+		if status, version = w.askServer(); status.Role != cluster.Unreachable {
 			w.slowest.Store(max(w.slowest.Load(), int64(time.Since(asked))))
 		}
 		if status.Serving() {

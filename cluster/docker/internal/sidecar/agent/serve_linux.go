@@ -45,8 +45,8 @@ func Run() error {
 	}
 
 	reports := make(chan sidecar.Report, reportBacklog)
-	service := rpc.NewServer()
-	if err := service.RegisterName(sidecar.Service, newAgent(reports)); err != nil {
+	a, service := newAgent(reports), rpc.NewServer()
+	if err := service.RegisterName(sidecar.Service, a); err != nil {
 		return err
 	}
 	go service.ServeConn(calls)
@@ -60,13 +60,13 @@ func Run() error {
 		if err != nil {
 			return nil
 		}
-		go tunnel(stream)
+		go tunnel(stream, a.port())
 	}
 }
 
-func tunnel(stream net.Conn) {
+func tunnel(stream net.Conn, port int) {
 	dialer := net.Dialer{LocalAddr: &net.TCPAddr{IP: netfault.TunnelSource.AsSlice()}}
-	server, err := dialer.Dial("tcp", clientAddress)
+	server, err := dialer.Dial("tcp", loopback(port))
 	if err != nil {
 		stream.Close()
 		return

@@ -14,6 +14,7 @@ import (
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/faultfs"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/netfault"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar/supervisor"
+	"github.com/zabotage/zabotage/cluster/internal/tripwire"
 )
 
 // Setup prepares the node, and proves each mechanism that the run needs.
@@ -33,9 +34,10 @@ func (a *agent) Setup(setup sidecar.Setup, missing *sidecar.Missing) (err error)
 	a.server = &supervisor.Supervisor{Hooks: hooks{a}, Log: log, Launch: supervisor.Launch{
 		Command: setup.Command, Env: setup.Env, User: user, Capabilities: setup.Capabilities,
 	}}
-	a.roles = newRoleWatcher(a.server, setup, a.report, a.writeBack)
+	a.roles = newRoleWatcher(a)
+	a.tracer = tripwire.NewTracer(setup.Traced)
 	a.triggers = &triggers{server: a.server, report: a.report, dirs: setup.Dirs, armed: map[int]*armedTrigger{}, watchers: map[cluster.FileAction]*fileWatcher{}}
-	a.network = netfault.New(setup.Peers, sidecar.ClientPort, setup.Seed)
+	a.network = netfault.New(setup.Peers, uint16(a.port()), setup.Seed)
 	if setup.OwnClock {
 		channel := &clock.Channel{}
 		a.clock, a.server.Launch.Inherit = channel, channel.Open
@@ -57,6 +59,7 @@ func (a *agent) Setup(setup sidecar.Setup, missing *sidecar.Missing) (err error)
 func (a *agent) Refit(setup sidecar.Setup, _ *sidecar.None) error {
 	return a.server.WhileDown(func() error {
 		a.server.Launch.Command, a.server.Launch.Env = setup.Command, setup.Env
+		setup.Files[setup.ConfigFile] = withStoredMembers(setup.Files[setup.ConfigFile], setup.ConfigFile)
 		return writeFiles(setup, nil)
 	})
 }
@@ -79,6 +82,8 @@ func (a *agent) enable(mechanism cluster.Mechanism) (err error) {
 		return err
 	case cluster.DiskControl:
 		return a.mountDisk()
+	case cluster.Reconfiguration:
+		return nil
 	case cluster.Triggers:
 		return a.triggers.enable()
 	}
@@ -86,7 +91,12 @@ func (a *agent) enable(mechanism cluster.Mechanism) (err error) {
 }
 
 func (a *agent) mountDisk() error {
-	a.disk = faultfs.New(a.setup.Seed, a.triggers.fileTouched)
+	a.disk = faultfs.New(a.setup.Seed, func(action cluster.FileAction, name string) {
+		if a.setup.Trace {
+			a.report(sidecar.Report{Step: &cluster.Step{File: name, Action: action}})
+		}
+		a.triggers.fileTouched(action, name)
+	})
 	for _, dir := range a.setup.Dirs {
 		if err := a.disk.Mount(dir.Path, dir.Volume); err != nil {
 			return err
@@ -123,6 +133,9 @@ type hooks struct{ *agent }
 
 func (a hooks) Logged(line string) {
 	a.triggers.lineLogged(line)
+	if event := a.tracer.Logged(func() string { return line }); event != "" {
+		a.report(sidecar.Report{Step: &cluster.Step{Event: event}})
+	}
 	if a.server.Log.Add(line) {
 		a.roles.poke()
 	}

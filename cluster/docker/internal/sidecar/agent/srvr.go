@@ -8,25 +8,24 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/internal/rawclient"
 )
 
 const answerTimeout = time.Second
 
-// clientAddress is the server's client port, as seen from its own container.
-var clientAddress = net.JoinHostPort("127.0.0.1", strconv.Itoa(sidecar.ClientPort))
+// loopback is a port of the server, as seen from its own container.
+func loopback(port int) string { return net.JoinHostPort("127.0.0.1", strconv.Itoa(port)) }
 
 // AskServer sends the server the srvr command.
-func AskServer() (status cluster.Status, version string) {
-	answer, _ := sendSrvr() // ZooKeeper may end a whole answer with a reset, so the text decides and the error does not
+func AskServer(port int) (status cluster.Status, version string) {
+	answer, _ := sendSrvr(port) // ZooKeeper may end a whole answer with a reset, so the text decides and the error does not
 	return statusOf(answer)
 }
 
-func sendSrvr() (string, error) {
+func sendSrvr(port int) (string, error) {
 	ctx, cancel := context.WithTimeout(context.Background(), answerTimeout)
 	defer cancel()
-	return rawclient.Word(ctx, clientAddress, "srvr")
+	return rawclient.Word(ctx, loopback(port), "srvr")
 }
 
 func statusOf(answer string) (status cluster.Status, version string) {

@@ -60,7 +60,13 @@ func serverWorks() bool {
 
 // startSymptom is what is wrong so far, if anything, and whether that is how it will stay.
 func (a *agent) startSymptom() (symptom string, settled bool) {
-	answer, err := sendSrvr()
+	if a.setup.Status != nil {
+		if status, _ := a.askServer(); status.Role != cluster.Unreachable {
+			return "", true
+		}
+		return fmt.Sprintf("gives no answer on port %d, where its profile's status says to ask", a.setup.Status.Port), false
+	}
+	answer, err := sendSrvr(a.port())
 	status, _ := statusOf(answer)
 	var ports []uint64
 	joined := false
@@ -76,9 +82,9 @@ func (a *agent) startSymptom() (symptom string, settled bool) {
 	switch {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Sprintf("takes no clients on port %d (it listens on %v): have it stay in the foreground, and take clientPort from %s",
-			sidecar.ClientPort, slices.Compact(slices.Sorted(slices.Values(ports))), a.setup.ConfigFile), false
+			a.port(), slices.Compact(slices.Sorted(slices.Values(ports))), a.setup.ConfigFile), false
 	case !status.Serving() && !strings.Contains(answer, "not currently serving") && rawclient.ParseSrvr(answer).Mode == "":
-		return fmt.Sprintf("listens, but answers the four-letter word srvr with %.80q: the harness learns its role that way, so allow srvr or add it", answer), false
+		return fmt.Sprintf("listens, but answers the four-letter word srvr with %.80q: the harness learns its role that way, so allow srvr, or set status in a profile", answer), false
 	case !a.setup.Quorum:
 		return "", true
 	case rawclient.ParseSrvr(answer).Mode == "standalone":

@@ -24,7 +24,7 @@ type fileWatcher struct {
 }
 
 func watchFiles(dirs []sidecar.Dir, action cluster.FileAction, tell func(name string)) (*fileWatcher, error) {
-	mask, ok := map[cluster.FileAction]uint32{cluster.FileWritten: unix.IN_MODIFY, cluster.FileRenamed: unix.IN_MOVED_TO}[action]
+	mask, ok := map[cluster.FileAction]uint32{cluster.FileCreated: unix.IN_CREATE, cluster.FileWritten: unix.IN_MODIFY, cluster.FileRenamed: unix.IN_MOVED_TO}[action]
 	if !ok {
 		return nil, fmt.Errorf("a trigger on a file being %s %w without %s", action, cluster.ErrUnsupported, cluster.DiskControl)
 	}

@@ -69,6 +69,9 @@ func (n *node) Create(ctx context.Context, name string, flags, mode uint32, out 
 		handle = file{opened.(readable)}
 		return j.created(filepath.Join(n.realPath(), name))
 	})
+	if errno == fs.OK {
+		n.disk.touched(cluster.FileCreated, name)
+	}
 	return child, handle, 0, errno
 }
 

@@ -41,7 +41,7 @@ func fail(err error) int {
 
 // checkHealth succeeds while the server in this container serves clients.
 func checkHealth() error {
-	if status, _ := agent.AskServer(); !status.Serving() {
+	if status, _ := agent.AskServer(sidecar.ClientPort); !status.Serving() {
 		return fmt.Errorf("the server is %s", status.Role)
 	}
 	return nil

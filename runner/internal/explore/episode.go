@@ -1,0 +1,137 @@
+package explore
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strconv"
+
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/scenario"
+)
+
+// family is the faults that do harm in one way.
+type family string
+
+const (
+	crashes  family = "a crash"
+	badDisks family = "a bad disk"
+	silences family = "a silence"
+)
+
+// blow is what is done to the subject at a step.
+type blow struct {
+	name   string
+	family family
+	kinds  []nemesis.Kind
+}
+
+var blows = []blow{
+	{"kill", crashes, []nemesis.Kind{nemesis.Crash}},
+	{"power loss", crashes, []nemesis.Kind{nemesis.PowerLoss}},
+	{"disk stalls, then fails", badDisks, []nemesis.Kind{nemesis.DiskSlow, nemesis.DiskError}},
+	{"disk fails", badDisks, []nemesis.Kind{nemesis.DiskError}},
+	{"disk stalls", badDisks, []nemesis.Kind{nemesis.DiskSlow}},
+	{"pause", silences, []nemesis.Kind{nemesis.Pause}},
+	{"partition", silences, []nemesis.Kind{nemesis.Partition}},
+}
+
+// aftermath is who falls with the subject, and which two nodes return first.
+type aftermath struct{ fallen, first nemesis.Target }
+
+var (
+	// blackout leaves the most to the subject's disk: all fall, and it returns without its peer.
+	blackout = aftermath{both(peer, third), both(subject, third)}
+	// leftBehind leaves the most to the subject's memory: the others go on without it.
+	leftBehind = aftermath{"", both(peer, third)}
+
+	aftermaths = []aftermath{
+		blackout, {both(peer, third), both(subject, peer)}, {both(peer, third), both(peer, third)},
+		{peer, both(subject, third)}, {peer, both(peer, third)},
+		leftBehind, {"", both(subject, peer)},
+	}
+)
+
+// strike is one blow at one step of one situation.
+type strike struct {
+	situation *situation
+	step      *step
+	blow      *blow
+}
+
+// opening returns a scenario whose script ends at the situation's brink.
+func (g *guide) opening(in *situation) *scenario.Scenario {
+	s := g.base.Clone()
+	s.Config = map[string]string{"commitLogCount": strconv.Itoa(keptWrites)}
+	maps.Copy(s.Config, g.base.Config)
+	if in.steady {
+		s.Config["snapCount"] = strconv.Itoa(3 * few)
+	}
+	if in.far {
+		const clients = 2
+		s.Workloads = append(s.Workloads, scenario.Workload{Kind: "set", Clients: clients, Rate: 250, Ops: many / clients})
+	}
+	s.Script = append(script{g.work(few)}, in.setup...)
+	return s
+}
+
+// marker does no harm. It is on the record to say which node is the subject, and when the situation began.
+const marker = nemesis.Pause
+
+// watching is the episode in which nothing goes wrong, so that the subject's steps can be learnt.
+func (g *guide) watching(in *situation) *scenario.Scenario {
+	s := g.opening(in)
+	mark := g.hit(marker, subject)
+	mark.For = nemesis.Exactly(g.Tick / 100)
+	s.Description = "Watches as " + in.name + "."
+	s.Script = slices.Concat(s.Script, script{mark}, in.release, script{g.until(nemesis.UntilServing, subject), g.work(5 * few)})
+	return s
+}
+
+// striking is the episode of one strike. It ends with a restart, so that the read-back shows what was only in memory.
+func (g *guide) striking(k strike, after aftermath, restarted nemesis.Target) *scenario.Scenario {
+	s := g.opening(k.situation)
+	trap, rest := g.deal(k, after.fallen)
+	s.Description = fmt.Sprintf("As %s, at %q: %s.", k.situation.name, k.step.trigger, k.blow.name)
+	s.Script = slices.Concat(s.Script, script{trap}, k.situation.release, script{{Until: nemesis.UntilFired}}, rest, script{
+		g.heal(after.first), g.hoping(20, g.until(nemesis.UntilServing, after.first)), g.hoping(4, g.work(few)),
+		g.heal(nemesis.All), g.hoping(20, g.until(nemesis.UntilServing, nemesis.All)), g.hoping(20, g.work(2*few)),
+		g.hit(nemesis.Crash, restarted),
+	})
+	return s
+}
+
+// deal returns the step that waits for the strike's moment, and those that follow once it has come.
+func (g *guide) deal(k strike, fallen nemesis.Target) (trap nemesis.Step, rest script) {
+	trap = g.hit(k.blow.kinds[0], subject)
+	trap.When, trap.Within = k.step.trigger, nemesis.Exactly(8*g.SyncLimit)
+	if k.situation.blocking {
+		trap.For = nemesis.Exactly(g.SyncLimit)
+	}
+	if k.blow.family == crashes {
+		trap.Also = fallen
+		return trap, nil
+	}
+	if trap.Kind != nemesis.Pause && !k.situation.blocking {
+		// Only a kill or a pause is done on the spot, so a brief pause holds the moment for any other fault.
+		trap.Kind, trap.For = nemesis.Pause, nemesis.Exactly(g.Tick/4)
+		rest = g.troubles(k.blow.kinds)
+	}
+	rest = append(rest, g.hoping(2, g.work(few)))
+	if fallen != "" {
+		rest = append(rest, g.hit(nemesis.Crash, fallen))
+	}
+	return trap, rest
+}
+
+// troubles begins each fault halfway through a stall, if one comes before it, so that it meets the call that is held.
+func (g *guide) troubles(kinds []nemesis.Kind) (begun script) {
+	for _, kind := range kinds {
+		trouble := g.hit(kind, subject)
+		if kind == nemesis.DiskSlow {
+			trouble.Delay = nemesis.Exactly(3 * g.Tick)
+		}
+		begun = append(begun, trouble, g.wait(2*g.Tick))
+	}
+	return begun
+}

@@ -1,0 +1,113 @@
+// Package explore learns the steps that a server takes, and strikes it at each, in short episodes.
+package explore
+
+import (
+	"cmp"
+	"context"
+	"io"
+	"math"
+	"regexp"
+	"runtime"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/nemesis"
+	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/runner/internal/campaign"
+	"github.com/zabotage/zabotage/runner/internal/input"
+	"github.com/zabotage/zabotage/scenario"
+)
+
+// Options has the fields of runner.ExploreOptions, which explains them.
+type Options struct {
+	On, Server    string
+	Progress      io.Writer
+	Out           string
+	Seed          uint32
+	Shard, Shards int
+	For           time.Duration
+	Jobs          int
+	FailFast      bool
+	Config        map[string]string
+	Upgrade       scenario.Upgrade
+	Known         []history.Known
+	Without       []nemesis.Kind
+}
+
+const (
+	defaultTime = 15 * time.Minute
+	// episodesPerSeed keeps apart the episodes, each of which has a seed of its own, of explorations with different seeds.
+	episodesPerSeed = 1_000_000
+	// keptPerCause is enough to choose a short example from.
+	keptPerCause = 10
+)
+
+// Run is runner.Explore.
+func Run(ctx context.Context, o Options) (*result.Campaign, error) {
+	base := &scenario.Scenario{
+		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known,
+		Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 30}, {Kind: "register", Clients: 3, Rate: 25}},
+	}
+	base.Duration = base.Tick() // the script takes as long as it needs
+	g, err := newGuide(base, o)
+	if err != nil {
+		return nil, err
+	}
+	return campaign.Follow(ctx, g, base, campaign.Options{
+		On: o.On, Server: o.Server, Progress: o.Progress, Out: o.Out, Shard: o.Shard, Shards: o.Shards, FailFast: o.FailFast,
+		Seeds: result.Seeds{First: uint64(o.Seed) * episodesPerSeed, Last: math.MaxInt64}, For: cmp.Or(o.For, defaultTime), Keep: keptPerCause,
+		Jobs: cmp.Or(o.Jobs, 2*runtime.GOMAXPROCS(0)), // an episode spends half its time waiting
+	})
+}
+
+func newGuide(base *scenario.Scenario, o Options) (*guide, error) {
+	g := &guide{
+		steps: steps{base.Ensemble()}, base: base, shard: o.Shard, shards: o.Shards,
+		watches: map[*situation]int{}, learnt: map[*situation][]*step{}, dealt: map[strike][]aftermath{}, landed: map[strike]int{}, missed: map[strike]int{},
+		states: map[state]int{}, spread: map[strike]int{}, recoveries: map[string]bool{}, novel: map[*step]bool{},
+	}
+	unwanted := func(kind nemesis.Kind) bool { return slices.Contains(o.Without, kind) }
+	if unwanted(nemesis.Crash) || unwanted(nemesis.Pause) {
+		return nil, input.Errorf("explore cannot do without crash and pause, from which it builds its episodes")
+	}
+	for _, in := range g.steps.situations(o.Upgrade.Server != "" || o.Upgrade.Config != nil) {
+		if !slices.ContainsFunc(faultsIn(slices.Concat(in.setup, in.release)), unwanted) {
+			g.situations = append(g.situations, &in)
+		}
+	}
+	for i := range blows {
+		if !slices.ContainsFunc(blows[i].kinds, unwanted) {
+			g.blows = append(g.blows, &blows[i])
+		}
+	}
+	return g, nil
+}
+
+func faultsIn(s script) (kinds []nemesis.Kind) {
+	for _, step := range s {
+		if step.Kind != "" {
+			kinds = append(kinds, step.Kind)
+		}
+	}
+	return kinds
+}
+
+var (
+	lastWords = regexp.MustCompile(`(?m)\b\w*(Exception|Error)\b.*$|^(panic|fatal error): .*$|\bERROR .*$`)
+	figures   = regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
+)
+
+// circumstance tells a failure from others of its rule: a dead server by its last words, and any other by the family of its fault.
+func circumstance(r *result.Run, after family) string {
+	if len(r.Violations) == 0 {
+		return ""
+	}
+	if v := r.Violations[0]; v.Rule == history.ServerDied {
+		if words := lastWords.FindAllString(v.Message, -1); words != nil {
+			return figures.ReplaceAllString(strings.TrimSpace(words[len(words)-1]), "N")
+		}
+	}
+	return "after " + string(after)
+}
