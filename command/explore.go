@@ -51,7 +51,7 @@ It writes a campaign folder, in which each finding has a scenario that reproduce
 	flags.DurationVar(&opts.For, "for", 0, "start no more episodes after `D` (default 15m)")
 	flags.Uint32Var(&opts.Seed, "seed", 1, "settle the order among episodes by seed `N`")
 	flags.StringVar(&shard, "shard", "", "try only shard `I/N` of the combinations, with I from 0; N alone takes I from $"+shardVariable)
-	flags.IntVar(&opts.Jobs, "jobs", 0, "run `N` episodes at once (default: two a core)")
+	flags.IntVar(&opts.Jobs, "jobs", 0, "run `N` episodes at once (default: one a core)")
 	flags.BoolVar(&opts.FailFast, "fail-fast", false, "start no more episodes after the first finding")
 	changes.addTo(cmd)
 	cmd.Flag("config").Usage = "take the servers' tuning from this `ZOO_CFG`"

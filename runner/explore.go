@@ -24,7 +24,7 @@ type ExploreOptions struct {
 	Shard, Shards int
 	// For is the time after which no more episodes start. The default is 15 minutes.
 	For time.Duration
-	// Jobs is how many episodes go on at once. The default is two for each core.
+	// Jobs is how many episodes go on at once. The default is one for each core.
 	Jobs int
 	// FailFast starts no more episodes after the first finding.
 	FailFast bool

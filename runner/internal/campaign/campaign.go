@@ -208,19 +208,19 @@ func (c *campaign) over() bool {
 }
 
 func (c *campaign) runOne(ctx context.Context, s *scenario.Scenario, seed uint64) {
-	episode, settings := Episode{Scenario: s}, c.run
+	plan, settings := Plan{Scenario: s}, c.run
 	if c.guide != nil {
-		episode = c.guide.Plan(seed)
-		settings.Trace, settings.FailFast = episode.Trace, true
+		plan = c.guide.Next(seed)
+		settings.Trace, settings.FailFast = plan.Trace, true
 	}
-	drawn := episode.Scenario.Drawn(seed)
+	drawn := plan.Scenario.Drawn(seed)
 	drawn.Sim.NoInvariants = drawn.Sim.NoInvariants || c.NoInvariants
 	o, err := trial.ExecuteQuietly(ctx, drawn, settings)
 	// A promise that was broken stays broken, whatever went wrong afterwards.
 	if o != nil && o.Result.Standing() == checker.Invalid {
 		err = nil
 	}
-	if err != nil && ctx.Err() != nil || err == nil && episode.Ended != nil && !episode.Ended(o) {
+	if err != nil && ctx.Err() != nil || err == nil && plan.Ended != nil && !plan.Ended(o) {
 		return
 	}
 	dir, saveErr := c.keep(o, err)

@@ -12,12 +12,12 @@ import (
 
 // Guide chooses each run of a campaign by the runs before it. It is called from several goroutines.
 type Guide interface {
-	Plan(seed uint64) Episode
+	Next(seed uint64) Plan
 	Coverage() []result.Explored
 }
 
-// Episode is one run of a guide's. It ends at its first violation.
-type Episode struct {
+// Plan is one run of a guide's. It ends at its first violation.
+type Plan struct {
 	Scenario *scenario.Scenario
 	// Trace is as in cluster.Spec.
 	Trace func(at time.Duration, node int, step cluster.Step)
@@ -25,7 +25,7 @@ type Episode struct {
 	Ended func(*trial.Outcome) bool
 }
 
-// Follow is Run for the episodes of a guide, all of which are like base but for their scripts.
+// Follow is Run for the runs of a guide, all of which are like base but for their scripts.
 func Follow(ctx context.Context, guide Guide, base *scenario.Scenario, options Options) (*result.Campaign, error) {
 	c, err := newCampaign([]*scenario.Scenario{base}, options)
 	if err != nil {

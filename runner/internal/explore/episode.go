@@ -5,6 +5,7 @@ import (
 	"maps"
 	"slices"
 	"strconv"
+	"strings"
 
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/scenario"
@@ -59,19 +60,26 @@ type strike struct {
 	blow      *blow
 }
 
-// opening returns a scenario whose script ends at the situation's brink.
+// episode is a strike and all that follows it. It ends with a restart, so that the read-back shows what was only in memory.
+type episode struct {
+	strike
+	aftermath
+	restarted nemesis.Target
+}
+
+// opening returns a scenario that suits a situation, and whose script waits for the clients to get going.
 func (g *guide) opening(in *situation) *scenario.Scenario {
 	s := g.base.Clone()
 	s.Config = map[string]string{"commitLogCount": strconv.Itoa(keptWrites)}
 	maps.Copy(s.Config, g.base.Config)
 	if in.steady {
-		s.Config["snapCount"] = strconv.Itoa(3 * few)
+		s.Config["snapCount"] = strconv.Itoa(4 * few)
 	}
 	if in.far {
 		const clients = 2
-		s.Workloads = append(s.Workloads, scenario.Workload{Kind: "set", Clients: clients, Rate: 250, Ops: many / clients})
+		s.Workloads = append(s.Workloads, scenario.Workload{Kind: "set", Clients: clients, Rate: 200, Ops: many / clients})
 	}
-	s.Script = append(script{g.work(few)}, in.setup...)
+	s.Script = script{g.work(few)}
 	return s
 }
 
@@ -84,20 +92,27 @@ func (g *guide) watching(in *situation) *scenario.Scenario {
 	mark := g.hit(marker, subject)
 	mark.For = nemesis.Exactly(g.Tick / 100)
 	s.Description = "Watches as " + in.name + "."
-	s.Script = slices.Concat(s.Script, script{mark}, in.release, script{g.until(nemesis.UntilServing, subject), g.work(5 * few)})
+	s.Script = slices.Concat(s.Script, in.setup, script{mark}, in.release, script{g.until(nemesis.UntilServing, subject), g.work(5 * few)})
 	return s
 }
 
-// striking is the episode of one strike. It ends with a restart, so that the read-back shows what was only in memory.
-func (g *guide) striking(k strike, after aftermath, restarted nemesis.Target) *scenario.Scenario {
-	s := g.opening(k.situation)
-	trap, rest := g.deal(k, after.fallen)
-	s.Description = fmt.Sprintf("As %s, at %q: %s.", k.situation.name, k.step.trigger, k.blow.name)
-	s.Script = slices.Concat(s.Script, script{trap}, k.situation.release, script{{Until: nemesis.UntilFired}}, rest, script{
-		g.heal(after.first), g.hoping(20, g.until(nemesis.UntilServing, after.first)), g.hoping(4, g.work(few)),
-		g.heal(nemesis.All), g.hoping(20, g.until(nemesis.UntilServing, nemesis.All)), g.hoping(20, g.work(2*few)),
-		g.hit(nemesis.Crash, restarted),
-	})
+// striking plays episodes one after another. Where there are several, one whose step never comes does not end the rest.
+func (g *guide) striking(episodes []episode) *scenario.Scenario {
+	s := g.opening(episodes[0].situation)
+	var stories []string
+	for i, e := range episodes {
+		if i > 0 {
+			s.Script = append(s.Script, g.heal(nemesis.All), g.until(nemesis.UntilServing, nemesis.All), g.work(few))
+		}
+		trap, rest := g.deal(e.strike, e.fallen)
+		stories = append(stories, fmt.Sprintf("As %s, at %q: %s.", e.situation.name, e.step.trigger, e.blow.name))
+		s.Script = slices.Concat(s.Script, e.situation.setup, script{trap}, e.situation.release, script{{Until: nemesis.UntilFired, Optional: len(episodes) > 1}}, rest, script{
+			g.heal(e.first), g.hoping(20, g.until(nemesis.UntilServing, e.first)), g.hoping(4, g.work(few)),
+			g.heal(nemesis.All), g.hoping(20, g.until(nemesis.UntilServing, nemesis.All)), g.hoping(20, g.work(2*few)),
+			g.hit(nemesis.Crash, e.restarted),
+		})
+	}
+	s.Description = strings.Join(stories, " ")
 	return s
 }
 

@@ -17,6 +17,7 @@ import (
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/runner/internal/campaign"
 	"github.com/zabotage/zabotage/runner/internal/input"
+	"github.com/zabotage/zabotage/runner/internal/trial"
 	"github.com/zabotage/zabotage/scenario"
 )
 
@@ -38,8 +39,9 @@ type Options struct {
 
 const (
 	defaultTime = 15 * time.Minute
-	// episodesPerSeed keeps apart the episodes, each of which has a seed of its own, of explorations with different seeds.
-	episodesPerSeed = 1_000_000
+	// runsPerSeed keeps apart the runs, each of which has a seed of its own, of explorations with different seeds.
+	runsPerSeed    = 1_000_000
+	episodesPerRun = 4
 	// keptPerCause is enough to choose a short example from.
 	keptPerCause = 10
 )
@@ -47,18 +49,24 @@ const (
 // Run is runner.Explore.
 func Run(ctx context.Context, o Options) (*result.Campaign, error) {
 	base := &scenario.Scenario{
-		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known,
-		Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 30}, {Kind: "register", Clients: 3, Rate: 25}},
+		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known, Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 15}},
 	}
 	base.Duration = base.Tick() // the script takes as long as it needs
+	world, err := trial.Options{On: o.On, Server: o.Server}.Resolve(base)
+	if err != nil {
+		return nil, err
+	}
 	g, err := newGuide(base, o)
 	if err != nil {
 		return nil, err
 	}
+	if g.perRun = episodesPerRun; world.On == trial.Sim { // where a start costs nothing
+		g.perRun = 1
+	}
 	return campaign.Follow(ctx, g, base, campaign.Options{
 		On: o.On, Server: o.Server, Progress: o.Progress, Out: o.Out, Shard: o.Shard, Shards: o.Shards, FailFast: o.FailFast,
-		Seeds: result.Seeds{First: uint64(o.Seed) * episodesPerSeed, Last: math.MaxInt64}, For: cmp.Or(o.For, defaultTime), Keep: keptPerCause,
-		Jobs: cmp.Or(o.Jobs, 2*runtime.GOMAXPROCS(0)), // an episode spends half its time waiting
+		Seeds: result.Seeds{First: uint64(o.Seed) * runsPerSeed, Last: math.MaxInt64}, For: cmp.Or(o.For, defaultTime), Keep: keptPerCause,
+		Jobs: cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)),
 	})
 }
 

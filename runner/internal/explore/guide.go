@@ -7,8 +7,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
+	"strings"
 	"sync"
-	"time"
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/cluster"
@@ -25,6 +25,8 @@ type guide struct {
 	base          *scenario.Scenario
 	blows         []*blow
 	shard, shards int
+	// perRun is how many episodes share the cost of starting an ensemble.
+	perRun int
 
 	mu         sync.Mutex
 	situations []*situation
@@ -42,6 +44,13 @@ type guide struct {
 	recoveries map[string]bool
 	novel      map[*step]bool
 	turn       int
+	// suspects are the episodes of each failed run that have yet to be tried alone.
+	suspects []*suspects
+}
+
+type suspects struct {
+	rule     string
+	episodes []episode
 }
 
 // state is what a strike leaves the subject with. Two kills with no change to a file between them leave the same.
@@ -64,32 +73,61 @@ func (k strike) state() state {
 // turns shares the episodes out. Crashes leave the most states.
 var turns = []family{crashes, badDisks, crashes, silences, crashes, badDisks, crashes}
 
-// rewatchEvery is how many episodes pass before a situation is watched again, as a server does not take the same steps each time.
-const rewatchEvery = 50
+// rewatchEvery is how many runs pass before a situation is watched again, as a server does not take the same steps each time.
+const rewatchEvery = 25
 
-// Plan implements campaign.Guide.
-func (g *guide) Plan(seed uint64) campaign.Episode {
+// Next implements campaign.Guide.
+func (g *guide) Next(seed uint64) campaign.Plan {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	rng, seen := rand.New(rand.NewPCG(seed, 0)), &trace{seen: map[int][]sighting{}}
+	g.suspects = slices.DeleteFunc(g.suspects, func(s *suspects) bool { return len(s.episodes) == 0 })
+	if len(g.suspects) > 0 {
+		return g.interrogate(g.suspects[0])
+	}
 	g.turn++
 	in := slices.MinFunc(g.situations, func(a, b *situation) int { return cmp.Compare(g.watches[a], g.watches[b]) })
 	if g.watches[in] == 0 || len(g.strikes) == 0 || g.turn%rewatchEvery == 0 {
 		g.watches[in]++
-		return campaign.Episode{Scenario: g.watching(in), Trace: seen.add, Ended: func(o *trial.Outcome) bool {
+		return campaign.Plan{Scenario: g.watching(in), Trace: seen.add, Ended: func(o *trial.Outcome) bool {
 			g.learn(in, o.Result, seen)
 			return true
 		}}
 	}
-	k := g.choose(turns[g.turn%len(turns)], rng)
-	after := g.aftermathOf(k, rng)
-	g.dealt[k] = append(g.dealt[k], after)
-	g.states[k.state()]++
-	g.spread[strike{situation: k.situation, blow: k.blow}]++
-	restarted := []nemesis.Target{subject, subject, nemesis.All}[rng.IntN(3)]
-	return campaign.Episode{Scenario: g.striking(k, after, restarted), Trace: seen.add, Ended: func(o *trial.Outcome) bool {
-		return g.review(k, o.Result, seen)
+	var episodes []episode
+	for len(episodes) < g.perRun {
+		k, found := g.choose(turns[g.turn%len(turns)], episodes, rng)
+		if !found {
+			break
+		}
+		e := episode{k, g.aftermathOf(k, rng), []nemesis.Target{subject, subject, subject, nemesis.All}[rng.IntN(4)]}
+		episodes, g.dealt[k] = append(episodes, e), append(g.dealt[k], e.aftermath)
+		g.states[k.state()]++
+		g.spread[strike{situation: k.situation, blow: k.blow}]++
+	}
+	return campaign.Plan{Scenario: g.striking(episodes), Trace: seen.add, Ended: func(o *trial.Outcome) bool {
+		return g.review(episodes, o.Result, seen)
 	}}
+}
+
+// interrogate plays the last suspect alone, in search of a short scenario. The first that fails in the same way clears the rest.
+func (g *guide) interrogate(s *suspects) campaign.Plan {
+	last := s.episodes[len(s.episodes)-1]
+	s.episodes = s.episodes[:len(s.episodes)-1]
+	return campaign.Plan{Scenario: g.striking([]episode{last}), Ended: func(o *trial.Outcome) bool {
+		g.mu.Lock()
+		defer g.mu.Unlock()
+		if rule, _ := o.Result.Cause(); rule == s.rule {
+			s.episodes = nil
+		}
+		return conclude(o.Result, last.blow.family)
+	}}
+}
+
+// conclude reports whether a run counts: one in which no step came has shown nothing, unless it failed.
+func conclude(r *result.Run, after family) bool {
+	r.Circumstance = circumstance(r, after)
+	return r.TriggersFired > 0 || r.Verdict == checker.Invalid
 }
 
 func (g *guide) learn(in *situation, r *result.Run, seen *trace) {
@@ -99,7 +137,7 @@ func (g *guide) learn(in *situation, r *result.Run, seen *trace) {
 	}
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for _, s := range seen.stepsOf(r.Faults[mark].Nodes[0], asDuration(r.Faults[mark].Start), in.steady) {
+	for _, s := range seen.stepsOf(r.Faults[mark].Nodes[0], r.Faults[mark].Start, r.Seconds, in.steady) {
 		if slices.ContainsFunc(g.learnt[in], func(known *step) bool { return known.trigger == s.trigger }) {
 			continue
 		}
@@ -112,15 +150,16 @@ func (g *guide) learn(in *situation, r *result.Run, seen *trace) {
 	}
 }
 
-func asDuration(seconds float64) time.Duration { return time.Duration(seconds * float64(time.Second)) }
-
 // rank puts first the steps that make a change final.
 var rank = map[cluster.FileAction]float64{cluster.FileRenamed: 0, cluster.FileSynced: 2, cluster.FileCreated: 3, cluster.FileWritten: 4, "": 5}
 
-// choose takes the strike of a family that has least in common with those already dealt.
-func (g *guide) choose(of family, rng *rand.Rand) (best strike) {
+// choose takes the strike of a family that has least in common with those already dealt, and can follow the earlier ones of its run.
+func (g *guide) choose(of family, earlier []episode, rng *rand.Rand) (best strike, found bool) {
 	least := math.Inf(1)
 	for _, k := range g.strikes {
+		if len(earlier) > 0 && (!k.situation.follows(earlier[0].situation) || k.blow.family != earlier[0].blow.family) {
+			continue
+		}
 		cost := 20*float64(len(g.dealt[k])+2*g.missed[k]) + 10*float64(g.states[k.state()]) + float64(g.spread[strike{situation: k.situation, blow: k.blow}])/2 +
 			rank[k.step.trigger.Action] + float64(k.step.trigger.Skip) + 2*rng.Float64()
 		if g.novel[k.step] {
@@ -133,7 +172,7 @@ func (g *guide) choose(of family, rng *rand.Rand) (best strike) {
 			best, least = k, cost
 		}
 	}
-	return best
+	return best, best.blow != nil
 }
 
 // aftermathOf is the most searching one for a state that is new, and otherwise one that this strike has not had.
@@ -149,26 +188,53 @@ func (g *guide) aftermathOf(k strike, rng *rand.Rand) aftermath {
 	return untried[rng.IntN(len(untried))]
 }
 
-// review reports whether the episode counts as a run: one whose step never came has shown nothing, unless it failed.
-func (g *guide) review(k strike, r *result.Run, seen *trace) bool {
+// review counts what became of each episode, and reports whether the run counts.
+func (g *guide) review(episodes []episode, r *result.Run, seen *trace) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if r.TriggersFired == 0 {
-		g.missed[k]++
-		return r.Verdict == checker.Invalid
+	counts := conclude(r, episodes[0].blow.family)
+	var played []episode
+	for faults := r.Faults; len(episodes) > 0; episodes = episodes[1:] {
+		e := episodes[0]
+		trap := slices.IndexFunc(faults, e.sprang)
+		if trap < 0 {
+			break
+		}
+		played = append(played, e)
+		sprung, until := faults[trap], r.Seconds
+		if faults = faults[trap+1:]; len(sprung.Nodes) == 0 {
+			g.missed[e.strike]++
+			continue
+		}
+		if len(episodes) > 1 {
+			if next := slices.IndexFunc(faults, episodes[1].sprang); next >= 0 {
+				until = faults[next].Start
+			}
+		}
+		g.landed[e.strike]++
+		recovery := g.recovery(seen, sprung.Start, until)
+		g.novel[e.step], g.recoveries[recovery] = g.novel[e.step] || !g.recoveries[recovery], true
 	}
-	g.landed[k]++
-	r.Circumstance = circumstance(r, k.blow.family)
-	var recovery []string
-	struck := r.Faults[min(len(faultsIn(k.situation.setup)), len(r.Faults)-1)]
+	if rule, _ := r.Cause(); r.Standing() == checker.Invalid && len(played) > 1 {
+		g.suspects = append(g.suspects, &suspects{rule, played})
+	}
+	return counts
+}
+
+// sprang reports whether a fault is the record of the episode's trigger, which has no nodes if it never fired.
+func (e episode) sprang(f result.Fault) bool {
+	return strings.Contains(f.Detail+" at ", fmt.Sprintf("on %s at ", e.step.trigger))
+}
+
+// recovery is the set of steps that the ensemble took in a span of time.
+func (g *guide) recovery(seen *trace, from, until float64) string {
+	var taken []string
 	for node := 1; node <= g.Nodes; node++ {
-		for _, s := range seen.stepsOf(node, asDuration(struck.Start), false) {
-			recovery = append(recovery, s.trigger.String())
+		for _, s := range seen.stepsOf(node, from, until, false) {
+			taken = append(taken, s.trigger.String())
 		}
 	}
-	key := fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(recovery))))
-	g.novel[k.step], g.recoveries[key] = g.novel[k.step] || !g.recoveries[key], true
-	return true
+	return fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(taken))))
 }
 
 // Coverage implements campaign.Guide.

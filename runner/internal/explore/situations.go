@@ -32,10 +32,16 @@ type situation struct {
 	blocking bool
 }
 
+// follows reports whether one run can have an episode of this situation after one of the first.
+func (s *situation) follows(first *situation) bool {
+	reconfigures := func(s *situation) bool { return slices.Contains(faultsIn(s.release), nemesis.Reconfig) }
+	return !s.far && !s.blocking && !first.blocking && s.steady == first.steady && reconfigures(s) == reconfigures(first)
+}
+
 // How many operations make a node lag a little, and further than keptWrites. Not every operation is a write.
 const (
-	few        = 30
-	many       = 750
+	few        = 15
+	many       = 700
 	keptWrites = 500
 )
 

@@ -53,14 +53,14 @@ func pattern(file string) string {
 	return file
 }
 
-// stepsOf lists, in order, the distinct steps that a node took from some time on.
-func (t *trace) stepsOf(node int, from time.Duration, serving bool) (taken []*step) {
+// stepsOf lists, in order, the distinct steps that a node took in a span of time.
+func (t *trace) stepsOf(node int, from, until float64, serving bool) (taken []*step) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	var last step
 	times, patterns := map[nemesis.Trigger]int{}, map[string]string{"": ""}
 	for _, s := range t.seen[node] {
-		if s.at < from {
+		if at := s.at.Seconds(); at < from || at > until {
 			continue
 		}
 		if _, known := patterns[s.File]; !known {

@@ -54,7 +54,7 @@ func (a Apache) command(dir string, options ...string) []string {
 	for _, jar := range a.Jars {
 		classPath = append(classPath, path.Join(dir, filepath.Base(jar)))
 	}
-	return slices.Concat([]string{javaDir + "/bin/java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:-UsePerfData", "-Xms32m"}, options,
+	return slices.Concat([]string{javaDir + "/bin/java", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-XX:CompileThresholdScaling=10", "-XX:-UsePerfData", "-Xms32m"}, options,
 		[]string{"-Dzookeeper.jmx.log4j.disable=true", "-cp", strings.Join(append(classPath, dir), ":"), "org.apache.zookeeper.server.quorum.QuorumPeerMain"})
 }
 
