@@ -33,6 +33,9 @@ type Call struct {
 //
 // A watcher may be given for exists, getData and getChildren, and must be for addWatch.
 func (c *Client) Send(r zk.Request, w *Watcher) *Call {
+	if c.opts.NoCreate2 && r.Op == zk.OpCreate2 {
+		r.Op = zk.OpCreate
+	}
 	return c.start(&Call{client: c, request: r, chroot: c.chroot, watcher: w})
 }
 

@@ -19,7 +19,12 @@ func (c *Client) do(ctx context.Context, r zk.Request, w *Watcher) (*zk.Reply, e
 
 // Create makes a node and returns its path, which for a sequential node ends in its number.
 func (c *Client) Create(ctx context.Context, path string, data []byte, opts CreateOptions) (string, zk.Stat, error) {
-	reply, err := c.do(ctx, CreateRequest(path, data, opts), nil)
+	request := CreateRequest(path, data, opts)
+	reply, err := c.do(ctx, request, nil)
+	if err == nil && c.opts.NoCreate2 && request.Op == zk.OpCreate2 {
+		found, err := c.do(ctx, zk.Request{Op: zk.OpExists, Path: reply.Path}, nil)
+		return reply.Path, found.Stat, err
+	}
 	return reply.Path, reply.Stat, err
 }
 

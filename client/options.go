@@ -47,6 +47,9 @@ type Options struct {
 	// MaxRequest is the size above which a request fails with ErrTooLarge. It should equal the
 	// servers' jute.maxbuffer, as its default does. MaxReply limits replies, by default to 64 MiB.
 	MaxRequest, MaxReply int
+	// NoCreate2 is for servers that lack create2, as ZooKeeper does before 3.5. The client sends create in its place, and
+	// Create then asks for the Stat separately, so it may fail although the node was made.
+	NoCreate2 bool
 	// Logger is told why connections fail. The default discards that.
 	Logger *slog.Logger
 

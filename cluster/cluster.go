@@ -65,7 +65,9 @@ type Spec struct {
 	Needs []Mechanism
 	// Events lists those that triggers will wait for, so that a server that cannot show one is refused too.
 	Events []Event
-	Seed   uint64
+	// Ops has, for each operation that clients cannot do without, who needs it. A server that lacks one is refused.
+	Ops  map[zk.Op]string
+	Seed uint64
 	// Monitor, if set, hears what happens to the nodes.
 	Monitor Monitor
 	// Trace, if set, hears of every step of every server. It must not block, and may be called from several tasks at once.

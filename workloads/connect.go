@@ -3,6 +3,7 @@ package workloads
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/zabotage/zabotage/client"
 	"github.com/zabotage/zabotage/zk"
@@ -11,7 +12,7 @@ import (
 // connect opens a recorded client with the worker's options: to one node or, for 0, to any.
 func (w *Worker) connect(ctx context.Context, node int, resume client.Session, wrongPassword bool) (*client.Client, error) {
 	opts := w.Options
-	opts.Addresses = w.running.env.Addresses
+	opts.Addresses, opts.NoCreate2 = w.running.env.Addresses, slices.Contains(w.running.env.Lacks, zk.OpCreate2)
 	if node > 0 {
 		opts.Addresses = opts.Addresses[node-1 : node]
 	}

@@ -94,7 +94,7 @@ type Setup struct {
 func (s Setup) has(op zk.Op) bool { return !slices.Contains(s.Lacks, op) }
 
 // recipesNeed is what package recipes sends, beyond the requests that every server has.
-var recipesNeed = []zk.Op{zk.OpMulti, zk.OpCreate2, zk.OpGetChildren2}
+var recipesNeed = []zk.Op{zk.OpMulti, zk.OpGetChildren2}
 
 // stateless is the New of a workload whose clients share nothing.
 func stateless(run RunFunc) func(Setup) Workload { return func(Setup) Workload { return run } }

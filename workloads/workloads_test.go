@@ -247,6 +247,20 @@ func TestWhatAServerLacksIsNotSent(t *testing.T) {
 	require.EqualError(t, err, "workload bank needs multi, which this server lacks")
 }
 
+func TestTheRecipesDoWithoutCreate2(t *testing.T) {
+	var specs []workloads.Spec
+	for _, kind := range []string{"config", "discovery", "sequencer", "lock", "fair-lock", "rwlock", "election"} {
+		specs = append(specs, workloads.Spec{Kind: kind})
+	}
+	h := calm{specs: specs, lacks: []zk.Op{zk.OpCreate2}}.run(t)
+	requireValid(t, h)
+	for _, op := range h.Ops {
+		for _, r := range append(op.Request.Ops, op.Request) {
+			require.NotEqual(t, zk.OpCreate2, r.Op)
+		}
+	}
+}
+
 func TestBadSpecsAndKindsAreRefused(t *testing.T) {
 	_, err := calm{specs: []workloads.Spec{{Kind: "regster"}}}.try(t)
 	require.ErrorContains(t, err, `no workload "regster"; the workloads are register, set`)

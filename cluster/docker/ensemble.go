@@ -182,6 +182,14 @@ func (e *ensemble) Corrupt(ctx context.Context, node int, damage cluster.Corrupt
 	return change(ctx, e, node, sidecar.CallCorrupt, damage)
 }
 
+// PackData kills the node's server, and returns its files as a zip archive.
+func (e *ensemble) PackData(ctx context.Context, node int) ([]byte, error) {
+	if _, err := e.Kill(ctx, node); err != nil {
+		return nil, err
+	}
+	return ask(ctx, e, node, sidecar.CallPackData, sidecar.None{})
+}
+
 func (e *ensemble) noteVersion(version string) {
 	e.mu.Lock()
 	defer e.mu.Unlock()

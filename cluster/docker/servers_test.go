@@ -43,6 +43,30 @@ lacks: [multiRead]
 	r.probe(t, probe{"clock", probeClock}, probe{"monotonic clock", probeMonotonicClock}, probe{"snapshots", probeSnapshotEvents})
 }
 
+func TestAServerWithItsOwnConfigurationPortAndStatus(t *testing.T) {
+	t.Parallel()
+	profile := writeFile(t, filepath.Join(t.TempDir(), "shaped.yaml"), `
+name: shaped
+extends: zabd
+server: `+program(t, "cmd/zabd")+`
+clientPort: 9181
+status: {port: 9181, word: mntr, leader: zk_server_state.leader, follower: zk_server_state.follower}
+configTemplate: |
+  dataDir=/data
+  clientPort=9181
+  tickTime={{or .Settings.tickTime 200}}
+  initLimit=10
+  syncLimit=5
+  4lw.commands.whitelist=mntr
+  {{range .Nodes}}server.{{.ID}}={{.Address}}:2888:3888
+  {{end}}
+`)
+	r := startRig(t, profile, cluster.Spec{Nodes: 2})
+	leader, others := r.settle(t)
+	assert.Equal(t, cluster.Follower, r.Status(t.Context(), others[0]).Role)
+	assert.True(t, exists(t, r.connect(t, others[0]), create(t, r.connect(t, leader))))
+}
+
 func probeSnapshotEvents(t *testing.T, r rig) {
 	started := r.arm(t, cluster.Trigger{Nodes: []int{1}, Event: cluster.SnapshotStarted})
 	stored := r.arm(t, cluster.Trigger{Nodes: []int{1}, Event: cluster.SnapshotStored})
@@ -79,6 +103,10 @@ func TestABadServerIsRefusedWithoutAnEngine(t *testing.T) {
 	_, err := docker.Start(t.Context(), cluster.Spec{Nodes: 1, Events: []cluster.Event{cluster.Serving}}, docker.Options{Server: bare})
 	assert.ErrorIs(t, err, cluster.ErrUnsupported)
 	assert.ErrorContains(t, err, "does not map that event")
+
+	lacking := writeFile(t, filepath.Join(dir, "lacking.yaml"), "{name: thin, extends: zabd, server: zabd, lacks: [multi]}")
+	_, err = docker.Start(t.Context(), cluster.Spec{Nodes: 1, Ops: map[zk.Op]string{zk.OpMulti: "the workload bank"}}, docker.Options{Server: lacking})
+	assert.ErrorContains(t, err, "the workload bank needs multi, which thin lacks")
 
 	_, err = docker.Start(t.Context(), cluster.Spec{Nodes: 1}, docker.Options{})
 	assert.ErrorContains(t, err, "no Docker engine answers")

@@ -33,6 +33,11 @@ func Start(ctx context.Context, spec cluster.Spec, opts Options) (cluster.Cluste
 	if err != nil {
 		return nil, err
 	}
+	for _, op := range server.profile.Describe("").Lacks {
+		if who, needed := spec.Ops[op]; needed {
+			return nil, fmt.Errorf("%w: %s needs %v, which %s lacks", ErrBadServer, who, op, server.profile.Name)
+		}
+	}
 	if spec.Trace != nil { // only the file system for faults sees every step
 		spec.Needs = append(slices.Clip(spec.Needs), cluster.DiskControl)
 	}

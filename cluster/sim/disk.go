@@ -1,16 +1,19 @@
 package sim
 
 import (
+	"bytes"
 	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"io"
 	"path"
 	"syscall"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/internal/corruption"
+	"github.com/zabotage/zabotage/cluster/internal/datadir"
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/store/disk"
 )
@@ -173,4 +176,16 @@ func (c *Cluster) Corrupt(_ context.Context, node int, how cluster.Corruption) (
 		c.leaveModel()
 	}
 	return what, err
+}
+
+// PackData returns a node's files as a zip archive, once Run has returned.
+func (c *Cluster) PackData(_ context.Context, node int) ([]byte, error) {
+	m, err := c.machine(node)
+	if err != nil {
+		return nil, err
+	}
+	return datadir.Zip(m.drive.fs.Files(), func(name string) (io.ReadCloser, error) {
+		content, err := m.drive.fs.ReadFile(name)
+		return io.NopCloser(bytes.NewReader(content)), err
+	})
 }

@@ -24,6 +24,7 @@ func main() {
 	flag.DurationVar(&o.shrinkLimit, "shrink", 20*time.Second, "the time that shrinking a catch may take")
 	flag.BoolVar(&o.quick, "quick", false, "do not shrink, or try the inner invariants")
 	flag.StringVar(&o.docker, "docker", "", "run this `scenario` in Docker, against zabd binaries")
+	flag.BoolVar(&o.explore, "explore", false, "hunt with explore in the simulator, for as long as -cpu")
 	flag.StringVar(&o.out, "out", "", "keep the binaries and runs in this `folder`")
 	flag.Parse()
 	if err := run(o, flag.Args()); err != nil {

@@ -23,6 +23,8 @@ type options struct {
 	quick bool
 	// docker names the scenario to run in Docker, in place of swarm in the simulator.
 	docker string
+	// explore hunts with that command, in place of swarm.
+	explore bool
 }
 
 // trial is all that was learnt about one bug.
@@ -45,6 +47,10 @@ func try(b bug, o options) (t trial, err error) {
 	}
 	zabotage, err := b.build(o.root, dir, "./cmd/zabotage")
 	if err != nil {
+		return t, err
+	}
+	if o.explore {
+		t.catch, err = tryExploring(zabotage, filepath.Join(dir, "explored"), o)
 		return t, err
 	}
 	h := hunt{
@@ -91,4 +97,21 @@ func tryInDocker(b bug, dir string, o options) (catch, error) {
 		zabotage: o.unchanged, arguments: []string{o.docker, "--on", "docker", "--server", zabd}, dir: filepath.Join(dir, "docker"),
 		first: o.first, last: o.last, liveness: b.Liveness, cpuLimit: forever, wallLimit: o.wallLimit,
 	}.run()
+}
+
+// tryExploring uses one core, so that its time is the processor's. The simulator's invariants are on.
+func tryExploring(zabotage, out string, o options) (c catch, err error) {
+	began := time.Now()
+	c.cpu, err = execute(zabotage, "explore", "--on", "sim", "--jobs", "1", "--fail-fast", "--seed", fmt.Sprint(o.first), "--for", o.cpuLimit.String(), "--out", out)
+	if c.wall = time.Since(began); err != nil {
+		return c, err
+	}
+	campaign, err := result.ReadCampaign(out)
+	if err != nil {
+		return c, err
+	}
+	if c.seeds = uint64(campaign.Runs); len(campaign.Failures) > 0 {
+		c.rule = campaign.Failures[0].Rule
+	}
+	return c, nil
 }

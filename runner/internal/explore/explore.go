@@ -6,10 +6,8 @@ import (
 	"context"
 	"io"
 	"math"
-	"regexp"
 	"runtime"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/history"
@@ -48,10 +46,7 @@ const (
 
 // Run is runner.Explore.
 func Run(ctx context.Context, o Options) (*result.Campaign, error) {
-	base := &scenario.Scenario{
-		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known, Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 15}},
-	}
-	base.Duration = base.Tick() // the script takes as long as it needs
+	base := baseOf(o)
 	world, err := trial.Options{On: o.On, Server: o.Server}.Resolve(base)
 	if err != nil {
 		return nil, err
@@ -68,6 +63,14 @@ func Run(ctx context.Context, o Options) (*result.Campaign, error) {
 		Seeds: result.Seeds{First: uint64(o.Seed) * runsPerSeed, Last: math.MaxInt64}, For: cmp.Or(o.For, defaultTime), Keep: keptPerCause,
 		Jobs: cmp.Or(o.Jobs, runtime.GOMAXPROCS(0)),
 	})
+}
+
+func baseOf(o Options) *scenario.Scenario {
+	base := &scenario.Scenario{
+		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known, Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 15}},
+	}
+	base.Duration = base.Tick() // the script takes as long as it needs
+	return base
 }
 
 func newGuide(base *scenario.Scenario, o Options) (*guide, error) {
@@ -100,22 +103,4 @@ func faultsIn(s script) (kinds []nemesis.Kind) {
 		}
 	}
 	return kinds
-}
-
-var (
-	lastWords = regexp.MustCompile(`(?m)\b\w*(Exception|Error)\b.*$|^(panic|fatal error): .*$|\bERROR .*$`)
-	figures   = regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
-)
-
-// circumstance tells a failure from others of its rule: a dead server by its last words, and any other by the family of its fault.
-func circumstance(r *result.Run, after family) string {
-	if len(r.Violations) == 0 {
-		return ""
-	}
-	if v := r.Violations[0]; v.Rule == history.ServerDied {
-		if words := lastWords.FindAllString(v.Message, -1); words != nil {
-			return figures.ReplaceAllString(strings.TrimSpace(words[len(words)-1]), "N")
-		}
-	}
-	return "after " + string(after)
 }

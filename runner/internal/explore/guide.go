@@ -7,10 +7,8 @@ import (
 	"math"
 	"math/rand/v2"
 	"slices"
-	"strings"
 	"sync"
 
-	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/nemesis"
 	"github.com/zabotage/zabotage/result"
@@ -124,12 +122,6 @@ func (g *guide) interrogate(s *suspects) campaign.Plan {
 	}}
 }
 
-// conclude reports whether a run counts: one in which no step came has shown nothing, unless it failed.
-func conclude(r *result.Run, after family) bool {
-	r.Circumstance = circumstance(r, after)
-	return r.TriggersFired > 0 || r.Verdict == checker.Invalid
-}
-
 func (g *guide) learn(in *situation, r *result.Run, seen *trace) {
 	mark := slices.IndexFunc(r.Faults, func(f result.Fault) bool { return f.Kind == string(marker) && len(f.Nodes) > 0 })
 	if mark < 0 {
@@ -186,72 +178,4 @@ func (g *guide) aftermathOf(k strike, rng *rand.Rand) aftermath {
 	round := g.dealt[k][len(g.dealt[k])/len(aftermaths)*len(aftermaths):]
 	untried := slices.DeleteFunc(slices.Clone(aftermaths), func(a aftermath) bool { return slices.Contains(round, a) })
 	return untried[rng.IntN(len(untried))]
-}
-
-// review counts what became of each episode, and reports whether the run counts.
-func (g *guide) review(episodes []episode, r *result.Run, seen *trace) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	counts := conclude(r, episodes[0].blow.family)
-	var played []episode
-	for faults := r.Faults; len(episodes) > 0; episodes = episodes[1:] {
-		e := episodes[0]
-		trap := slices.IndexFunc(faults, e.sprang)
-		if trap < 0 {
-			break
-		}
-		played = append(played, e)
-		sprung, until := faults[trap], r.Seconds
-		if faults = faults[trap+1:]; len(sprung.Nodes) == 0 {
-			g.missed[e.strike]++
-			continue
-		}
-		if len(episodes) > 1 {
-			if next := slices.IndexFunc(faults, episodes[1].sprang); next >= 0 {
-				until = faults[next].Start
-			}
-		}
-		g.landed[e.strike]++
-		recovery := g.recovery(seen, sprung.Start, until)
-		g.novel[e.step], g.recoveries[recovery] = g.novel[e.step] || !g.recoveries[recovery], true
-	}
-	if rule, _ := r.Cause(); r.Standing() == checker.Invalid && len(played) > 1 {
-		g.suspects = append(g.suspects, &suspects{rule, played})
-	}
-	return counts
-}
-
-// sprang reports whether a fault is the record of the episode's trigger, which has no nodes if it never fired.
-func (e episode) sprang(f result.Fault) bool {
-	return strings.Contains(f.Detail+" at ", fmt.Sprintf("on %s at ", e.step.trigger))
-}
-
-// recovery is the set of steps that the ensemble took in a span of time.
-func (g *guide) recovery(seen *trace, from, until float64) string {
-	var taken []string
-	for node := 1; node <= g.Nodes; node++ {
-		for _, s := range seen.stepsOf(node, from, until, false) {
-			taken = append(taken, s.trigger.String())
-		}
-	}
-	return fmt.Sprint(slices.Compact(slices.Sorted(slices.Values(taken))))
-}
-
-// Coverage implements campaign.Guide.
-func (g *guide) Coverage() (rows []result.Explored) {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	for _, in := range g.situations {
-		if len(g.learnt[in]) == 0 {
-			rows = append(rows, result.Explored{Situation: in.name})
-		}
-		for _, s := range g.learnt[in] {
-			row := result.Explored{Situation: in.name, Step: s.trigger.String(), Faults: map[string]int{}}
-			for _, b := range g.blows {
-				row.Faults[b.name], row.Missed = g.landed[strike{in, s, b}], row.Missed+g.missed[strike{in, s, b}]
-			}
-			rows = append(rows, row)
-		}
-	}
-	return rows
 }

@@ -23,6 +23,7 @@ const (
 	ScenarioFile = "scenario.yaml"
 	HistoryFile  = "history.jsonl"
 	Logs         = "logs"
+	data         = "data"
 	CommandLog   = "exec.log"
 	StepLog      = "steps.log"
 
@@ -32,7 +33,11 @@ const (
 
 var (
 	runFiles = []string{ScenarioFile, HistoryFile, HistoryFile + ".zst", result.RunFile, report.RunPage, report.JUnitFile, report.MarkdownFile}
-	logName  = regexp.MustCompile(`^(node-\d+|app-.+-\d+|exec|steps)\.log$`)
+	// subfolders has the names of the files in each.
+	subfolders = map[string]*regexp.Regexp{
+		Logs: regexp.MustCompile(`^(node-\d+|app-.+-\d+|exec|steps)\.log$`),
+		data: regexp.MustCompile(`^node-\d+\.zip$`),
+	}
 )
 
 // MakeRun returns a folder that holds the scenario and nothing else.
@@ -56,7 +61,7 @@ func emptyRunFolder(dir string) error {
 	if err := CheckRun(dir); err != nil {
 		return err
 	}
-	for _, name := range append(slices.Clone(runFiles), Logs) {
+	for _, name := range append(slices.Clone(runFiles), Logs, data) {
 		if err := os.RemoveAll(filepath.Join(dir, name)); err != nil {
 			return err
 		}
@@ -84,9 +89,18 @@ func CheckRun(out string) error {
 }
 
 func belongsToRun(dir string, entry fs.DirEntry) bool {
-	if entry.Name() != Logs || !entry.IsDir() {
+	names, known := subfolders[entry.Name()]
+	if !known || !entry.IsDir() {
 		return entry.Type().IsRegular() && slices.Contains(runFiles, entry.Name())
 	}
-	logs, err := Entries(filepath.Join(dir, Logs))
-	return err == nil && !slices.ContainsFunc(logs, func(log fs.DirEntry) bool { return log.IsDir() || !logName.MatchString(log.Name()) })
+	files, err := Entries(filepath.Join(dir, entry.Name()))
+	return err == nil && !slices.ContainsFunc(files, func(file fs.DirEntry) bool { return file.IsDir() || !names.MatchString(file.Name()) })
+}
+
+// SaveData stores the archive of a node's files.
+func SaveData(dir string, node int, archive []byte) error {
+	if err := os.MkdirAll(filepath.Join(dir, data), 0o755); err != nil {
+		return err
+	}
+	return os.WriteFile(filepath.Join(dir, data, fmt.Sprintf("node-%d.zip", node)), archive, 0o644)
 }

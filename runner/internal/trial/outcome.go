@@ -29,6 +29,8 @@ type Outcome struct {
 	// logs returns the lines that are not in the folder yet. The simulator
 	// formats them only on demand, and most of a campaign's runs are never saved.
 	logs func(node int) []cluster.LogLine
+	// data, which only a failed run has, returns the nodes' files.
+	data func() []packedData
 	// script is how far the faults got.
 	script nemesis.Outcome
 	// outputs holds the end of what the user's programs printed, by the name of its log.
@@ -81,7 +83,7 @@ func (o *Outcome) Save(out string) (err error) {
 			return err
 		}
 	}
-	err = cmp.Or(o.saveLogs(), o.explain(), o.Result.Write(o.dir))
+	err = cmp.Or(o.saveLogs(), o.saveData(), o.explain(), o.Result.Write(o.dir))
 	for name, text := range o.outputs {
 		err = cmp.Or(err, os.WriteFile(filepath.Join(o.dir, folder.Logs, name), text, 0o644))
 	}

@@ -14,6 +14,7 @@ import (
 	"github.com/zabotage/zabotage/scenario"
 	"github.com/zabotage/zabotage/sched"
 	"github.com/zabotage/zabotage/workloads"
+	"github.com/zabotage/zabotage/zk"
 )
 
 // trial is one run in progress. From form to finish it blocks only through the
@@ -57,7 +58,7 @@ func (t *trial) execute(ctx context.Context) (*Outcome, error) {
 	if t.recorder == nil {
 		return nil, err
 	}
-	r := t.verdict()
+	r := t.Result
 	r.Scenario, r.Seed, r.On = t.Scenario.Name, *t.Scenario.Seed, t.opts.On
 	r.Server, r.ServerVersion = t.opts.Server, t.server.Version
 	r.RarePaths, r.Interrupted = t.rarePaths, ctx.Err() != nil
@@ -70,17 +71,18 @@ func (t *trial) execute(ctx context.Context) (*Outcome, error) {
 		r.Notes = append(r.Notes, "The faults were ended at the first violation.")
 	}
 	o := t.Outcome // a copy, which does not keep the judge alive
-	o.Result = r
 	return &o, err
 }
 
-// end closes the history, if there is one. What goes wrong later, such as in removing the containers, takes nothing from the verdict.
+// end closes the history, if there is one, and has it judged. What goes wrong later, such as in removing the containers, takes nothing from the verdict.
 func (t *trial) end(ctx context.Context, err error) error {
 	if t.brokeOff = err; t.recorder == nil {
 		return err
 	}
 	t.opts.Status.Update("Judging the last operations")
-	return errors.Join(err, t.endRecording(err == nil && ctx.Err() == nil))
+	err = errors.Join(err, t.endRecording(err == nil && ctx.Err() == nil))
+	t.Result = t.verdict()
+	return err
 }
 
 func (t *trial) spec() cluster.Spec {
@@ -91,8 +93,16 @@ func (t *trial) spec() cluster.Spec {
 			events = append(events, step.When.Event)
 		}
 	}
+	ops := map[zk.Op]string{}
+	for _, kind := range workloads.Kinds() {
+		if slices.ContainsFunc(s.Workloads, func(w scenario.Workload) bool { return w.Kind == kind.Name }) {
+			for _, op := range kind.Needs {
+				ops[op] = "the workload " + kind.Name
+			}
+		}
+	}
 	return cluster.Spec{
-		Events: events, Upgrade: cluster.Upgrade(s.Upgrade),
+		Events: events, Ops: ops, Upgrade: cluster.Upgrade(s.Upgrade),
 		Nodes: s.Nodes, Observers: s.Observers, Config: s.ServerConfig(), Needs: nemesis.Needs(s.Script), Seed: *s.Seed, Monitor: &t.monitor, Trace: t.opts.Trace,
 	}
 }

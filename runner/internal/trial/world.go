@@ -43,6 +43,10 @@ func (t *trial) inDocker(ctx context.Context) error {
 		logs[node] = restOfLog(closing, c, node)
 	}
 	t.logs = func(node int) []cluster.LogLine { return logs[node] }
+	if t.keepsData() {
+		packed := packData(closing, c, t.Scenario.Nodes)
+		t.data = func() []packedData { return packed }
+	}
 	if closeErr := c.Close(closing); closeErr != nil {
 		// It is said now as well, since an interrupted run reports only the interruption.
 		t.opts.Status.Step("While removing the containers: %v", closeErr)
@@ -68,7 +72,11 @@ func (t *trial) inSimulator(ctx context.Context) error {
 		return t.end(ctx, fmt.Errorf("the simulator stopped: %w", err))
 	}
 	t.rarePaths = c.Reached()
-	return t.end(ctx, failure)
+	if err = t.end(ctx, failure); t.keepsData() {
+		nodes := t.Scenario.Nodes
+		t.data = func() []packedData { return packData(context.Background(), c, nodes) }
+	}
+	return err
 }
 
 func simOptions(s scenario.Sim) sim.Options {

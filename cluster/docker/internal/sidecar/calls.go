@@ -36,6 +36,7 @@ const (
 	CallLosePower    Method[cluster.Unsynced, int]      = "LosePower"
 	CallWipe         Method[None, int]                  = "Wipe"
 	CallCorrupt      Method[cluster.Corruption, string] = "Corrupt"
+	CallPackData     Method[None, []byte]               = "PackData"
 	CallArm          Method[Trigger, None]              = "Arm"
 	// CallDisarm reports whether the trigger had fired, once its reflex has taken effect.
 	CallDisarm Method[int, bool] = "Disarm"

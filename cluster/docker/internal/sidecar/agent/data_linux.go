@@ -1,13 +1,18 @@
 package agent
 
 import (
+	"io"
 	"io/fs"
+	"maps"
 	"os"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker/internal/sidecar"
 	"github.com/zabotage/zabotage/cluster/internal/corruption"
+	"github.com/zabotage/zabotage/cluster/internal/datadir"
 )
 
 // dataFiles lists the regular files in the data directories, but for myid.
@@ -45,4 +50,25 @@ func corrupt(setup sidecar.Setup, how cluster.Corruption) (string, error) {
 	}
 	write := func(name string, content []byte) error { return os.WriteFile(name, content, 0o644) }
 	return corruption.Files{Names: names, Read: os.ReadFile, Write: write}.Corrupt(setup.LogGlob, setup.SnapshotGlob, how)
+}
+
+// PackData names each file as the server does.
+func (a *agent) PackData(_ sidecar.None, archive *[]byte) error {
+	return a.server.WhileDown(func() error {
+		a.writeBack()
+		files, err := dataFiles(a.setup.Dirs)
+		if err != nil {
+			return err
+		}
+		stored := map[string]string{}
+		for _, dir := range a.setup.Dirs {
+			for _, file := range files {
+				if name, within := strings.CutPrefix(file, dir.Volume+"/"); within {
+					stored[filepath.Join(dir.Path, name)] = file
+				}
+			}
+		}
+		*archive, err = datadir.Zip(slices.Sorted(maps.Keys(stored)), func(name string) (io.ReadCloser, error) { return os.Open(stored[name]) })
+		return err
+	})
 }
