@@ -4,11 +4,13 @@ import (
 	"bytes"
 	"embed"
 	"encoding/json"
+	"errors"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"regexp"
+	"slices"
 	"strings"
 
 	"gopkg.in/yaml.v3"
@@ -36,6 +38,8 @@ type edit struct {
 	File    string `yaml:"file"`
 	Find    string `yaml:"find"`
 	Replace string `yaml:"replace"`
+	// offset, if set, is where Find stands, exactly as it is written.
+	offset int
 }
 
 func loadBugs() ([]bug, error) {
@@ -64,6 +68,9 @@ func loadBugs() ([]bug, error) {
 }
 
 func (e edit) apply(source []byte) ([]byte, error) {
+	if e.offset > 0 {
+		return slices.Concat(source[:e.offset], []byte(e.Replace), source[e.offset+len(e.Find):]), nil
+	}
 	pattern := regexp.MustCompile(strings.Join(strings.Fields(regexp.QuoteMeta(e.Find)), `\s+`))
 	if places := len(pattern.FindAllIndex(source, -1)); places != 1 {
 		return nil, fmt.Errorf("%s has %d places that match %q, and needs exactly one", e.File, places, e.Find)
@@ -103,6 +110,8 @@ func (b bug) writeOverlay(root, dir string) (string, error) {
 	return path, os.WriteFile(path, overlay, 0o644)
 }
 
+var errNoBuild = errors.New("does not compile")
+
 // build compiles a package of the module at root with the bug in it, and returns the file that it made in dir.
 func (b bug) build(root, dir, pkg string) (string, error) {
 	overlay, err := b.writeOverlay(root, dir)
@@ -113,7 +122,7 @@ func (b bug) build(root, dir, pkg string) (string, error) {
 	build := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-s -w", "-o", output, pkg)
 	build.Dir = root
 	if text, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s no longer compiles: %w\n%s", b.Name, err, text)
+		return "", fmt.Errorf("%s %w: %w\n%s", b.Name, errNoBuild, err, text)
 	}
 	return output, nil
 }

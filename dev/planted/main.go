@@ -25,6 +25,7 @@ func main() {
 	flag.BoolVar(&o.quick, "quick", false, "do not shrink, or try the inner invariants")
 	flag.StringVar(&o.docker, "docker", "", "run this `scenario` in Docker, against zabd binaries")
 	flag.BoolVar(&o.explore, "explore", false, "hunt with explore in the simulator, for as long as -cpu")
+	flag.IntVar(&o.mutants, "mutants", 0, "hunt this many mechanical mutants, drawn by -seed, in place of the planted bugs")
 	flag.StringVar(&o.out, "out", "", "keep the binaries and runs in this `folder`")
 	flag.Parse()
 	if err := run(o, flag.Args()); err != nil {
@@ -51,6 +52,9 @@ func run(o options, names []string) error {
 	}
 	if o.out, err = filepath.Abs(o.out); err != nil {
 		return err
+	}
+	if o.mutants > 0 {
+		return huntMutants(o.mutants, o)
 	}
 	if o.unchanged, err = (bug{Name: "zabotage"}).build(o.root, o.out, "./cmd/zabotage"); err != nil {
 		return err

@@ -25,6 +25,7 @@ type options struct {
 	docker string
 	// explore hunts with that command, in place of swarm.
 	explore bool
+	mutants int
 }
 
 // trial is all that was learnt about one bug.
