@@ -44,3 +44,13 @@ func TestSummaryCountsNoEscapeAndOnlyTenDeaths(t *testing.T) {
 	require.False(t, all)
 	require.Contains(t, summary, "11 of 13 planted bugs caught")
 }
+
+// This is a slice of `make accounts`.
+func TestAccountsAgreeWithTheSimulator(t *testing.T) {
+	bugs, err := selectBugs([]string{"vote-ignores-log-length"})
+	require.NoError(t, err)
+	grades, err := gradeAccounts(bugs[0], options{root: testenv.ModuleRoot(t), out: t.TempDir(), first: 1, last: 60, cpuLimit: forever})
+	require.NoError(t, err)
+	require.Zero(t, grades[wrong])
+	require.Greater(t, grades[right], 9*grades[unsettled])
+}

@@ -26,6 +26,7 @@ func main() {
 	flag.StringVar(&o.docker, "docker", "", "run this `scenario` in Docker, against zabd binaries")
 	flag.BoolVar(&o.explore, "explore", false, "hunt with explore in the simulator, for as long as -cpu")
 	flag.IntVar(&o.mutants, "mutants", 0, "hunt this many mechanical mutants, drawn by -seed, in place of the planted bugs")
+	flag.BoolVar(&o.accounts, "accounts", false, "compare the accounts of 20 catches of each bug with what the simulator saw")
 	flag.StringVar(&o.out, "out", "", "keep the binaries and runs in this `folder`")
 	flag.Parse()
 	if err := run(o, flag.Args()); err != nil {
@@ -52,6 +53,9 @@ func run(o options, names []string) error {
 	}
 	if o.out, err = filepath.Abs(o.out); err != nil {
 		return err
+	}
+	if o.accounts {
+		return judgeAccounts(bugs, o)
 	}
 	if o.mutants > 0 {
 		return huntMutants(o.mutants, o)

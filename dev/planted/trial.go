@@ -25,7 +25,9 @@ type options struct {
 	docker string
 	// explore hunts with that command, in place of swarm.
 	explore bool
-	mutants int
+	// mutants and accounts ask for those measures, in place of a hunt.
+	mutants  int
+	accounts bool
 }
 
 // trial is all that was learnt about one bug.

@@ -45,7 +45,8 @@ func TestZabdsProfileMatchesWhatItLogs(t *testing.T) {
 
 func TestClaimsFollowTheVersion(t *testing.T) {
 	p := load(t, Apache)
-	assert.Equal(t, []string{"exact-zxids"}, p.Describe("3.8.4-9316c2a7").Claims)
+	assert.Equal(t, []string{"exact-zxids"}, p.Describe("3.8.3-6ad6d364").Claims)
+	assert.Equal(t, []string{"exact-zxids", "exists-needs-read"}, p.Describe("3.8.4-9316c2a7").Claims)
 	assert.Empty(t, p.Describe("").Claims)
 	assert.ElementsMatch(t, []string{"independent-watches", "event-zxids", "exact-zxids"}, p.Describe("3.9.0-1674a5e9").Claims)
 	assert.Contains(t, p.Describe("3.10.0-SNAPSHOT").Claims, "exists-needs-read")

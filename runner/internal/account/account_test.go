@@ -110,6 +110,21 @@ func TestNoElectionIsBlamedForAWriteThatItsWinnerHad(t *testing.T) {
 	assert.Nil(t, s.account(v, ""), "logs that it cannot read give no account")
 }
 
+func TestAWriteThatOneNodeLacksIsLaidOnItsOnlyCatchUp(t *testing.T) {
+	const logs = `
+	1 1.0 level=INFO msg="serving clients" role=leader leader=1 epoch=1 zxid=0x0
+	3 4.0 level=INFO msg="catching up by DIFF" last=0x100000002
+	3 4.1 level=INFO msg="serving clients" role=follower leader=1 epoch=1 zxid=0x100000009`
+	s := newStage()
+	v := checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{s.did(2, 0, write, 0x100000005), s.did(9, 2, read, 0x100000009)}}
+	told := s.account(v, logs)
+	assert.Contains(t, told.Text, "At 4.00 s node 3 began to catch up by DIFF, from 0x100000002")
+	assert.InDelta(t, 4, told.At, 1e-6)
+
+	restarted := logs + "\n3 6.0 level=INFO msg=\"recovered from disk\" last=0x100000009 currentEpoch=1"
+	assert.Contains(t, s.account(v, restarted).Text, "the logs do not show where it was lost")
+}
+
 func TestACrashIsNotBlamedForWhatACutHadAlreadyTaken(t *testing.T) {
 	s := newStage()
 	s.fault("crash", "", 3.5, 4, 2)

@@ -214,27 +214,3 @@ func (f *fork) steps() (steps []result.Step) {
 	}
 	return steps
 }
-
-// loneLoss says what is known of a lost write that every leader's log had room for.
-func (c *inquiry) loneLoss() *result.Account {
-	if len(c.loss) < 2 || !isAcknowledged(c.loss[0]) {
-		return nil
-	}
-	write, finder := c.loss[0], c.loss[len(c.loss)-1]
-	orderer, _ := c.successors(write)
-	if orderer == nil {
-		return nil
-	}
-	var s story
-	node := c.conns[finder.Conn].Node
-	s.say("Write %v was acknowledged at %s while node %d led, and at %s node %d answered as if it had never been made.",
-		write.Reply.Zxid, clock(write.Return), orderer.node, clock(finder.Return), node)
-	s.say("No leader took office with a log that ended before it, so the logs do not show where it was lost.")
-	told := s.account(finder.Return, node)
-	for _, m := range c.milestones.of(node, write.Call, finder.Return) {
-		if m.step == started || m.step.catchesUp() || m.step == leads {
-			told.Steps = append(told.Steps[max(len(told.Steps)-maxSteps+1, 0):], result.Step{At: seconds(m.at), Node: node, Text: m.String()})
-		}
-	}
-	return told
-}

@@ -1,7 +1,9 @@
 package explore
 
 import (
+	"fmt"
 	"path"
+	"strings"
 	"testing"
 	"time"
 
@@ -22,7 +24,7 @@ func TestAPatternMatchesFilesOfOneKind(t *testing.T) {
 		{"snapshot.0.tmp", "snapshot.1f.tmp", "snapshot.1f"},
 		{"currentEpoch", "currentEpoch", "currentEpoch.tmp"},
 		{"0000000000000000-0000000000000000.wal", "0000000000000001-00000000000000a3.wal", "0.tmp"},
-		{"a[1]*", "a[1]*", "a1x"},
+		{"a[1]", "a[1]", "a1"},
 	} {
 		matches := func(name string) bool {
 			matched, err := path.Match(pattern(c.seen), name)
@@ -78,8 +80,15 @@ func follow(t *testing.T, o Options, runs uint64) (g *guide, results []*result.R
 
 func TestEverySituationIsLearntAndZabdSurvivesTheFirstStrikes(t *testing.T) {
 	g, results := follow(t, Options{}, 60)
-	for _, r := range results {
+	for i, r := range results {
 		assert.Empty(t, r.Violations, "seed %d", r.Seed)
+		if i < len(g.situations) { // the run that watched it
+			for _, way := range []string{"TRUNC", "SNAP"} {
+				if name := g.situations[i].name; strings.Contains(name, way) {
+					assert.Contains(t, fmt.Sprint(r.RarePaths), way, name)
+				}
+			}
+		}
 	}
 	learnt, landed := map[string]bool{}, 0
 	for _, row := range g.Coverage() {
@@ -90,7 +99,7 @@ func TestEverySituationIsLearntAndZabdSurvivesTheFirstStrikes(t *testing.T) {
 		}
 	}
 	assert.Greater(t, landed, 40)
-	for _, event := range []cluster.Event{cluster.LogTruncated, cluster.SnapshotStored, cluster.BecameLeader} {
+	for _, event := range []cluster.Event{cluster.CatchUpStarted, cluster.SnapshotStored, cluster.BecameLeader} {
 		assert.Contains(t, learnt, string(event))
 	}
 }

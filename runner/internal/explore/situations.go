@@ -83,9 +83,11 @@ func (s steps) hoping(syncLimits time.Duration, wait nemesis.Step) nemesis.Step 
 	return wait
 }
 
-// alone has the leader, as the subject, log writes that no other node gets.
+// alone has the leader, as the subject, log writes that no other node gets. It still hears its followers' clients.
 func (s steps) alone() script {
-	return append(s.cast(subject, peer, third), s.hit(nemesis.Partition, subject), s.wait(s.Tick), s.hit(nemesis.Crash, subject))
+	unheard := s.hit(nemesis.Partition, subject)
+	unheard.Shape = nemesis.OneWayOut
+	return append(s.cast(subject, peer, third), unheard, s.wait(s.Tick), s.hit(nemesis.Crash, subject))
 }
 
 func (s steps) situations(upgrades bool) []situation {

@@ -40,7 +40,7 @@ func (t *trace) add(at time.Duration, node int, s cluster.Step) {
 
 // The numbers in a file's name, such as its first zxid, differ from run to run.
 var (
-	numbers    = regexp.MustCompile(`([._-])[0-9a-f]+(?:[._-][0-9a-f]+)*([._-]|$)`)
+	numbers    = regexp.MustCompile(`(?:([._-])[0-9a-f]|^\d)[0-9a-f]*(?:[._-][0-9a-f]+)*([._-]|$)`)
 	globSyntax = regexp.MustCompile(`[*?[\\]`)
 )
 
