@@ -93,8 +93,8 @@ func (d *swarm) drawHabit() habit {
 		nemesis.Partition, nemesis.Partition, nemesis.Partition, nemesis.Cut, nemesis.Pause,
 	}
 	for _, info := range nemesis.Kinds() {
-		// Wrong data keeps clients away too long to repeat, and there is nothing to upgrade to.
-		if !info.OutsideModel && info.Kind != nemesis.WrongData && info.Kind != nemesis.Upgrade {
+		// Wrong data keeps clients away too long to repeat, and there is nothing to upgrade to or to run.
+		if !info.OutsideModel && !slices.Contains([]nemesis.Kind{nemesis.WrongData, nemesis.Upgrade, nemesis.Command}, info.Kind) {
 			kinds = append(kinds, info.Kind)
 		}
 	}

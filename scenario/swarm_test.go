@@ -40,7 +40,8 @@ func TestSwarmDrawsEverythingButDamagesDisksOnlyOneFollowerAtATime(t *testing.T)
 		require.True(t, drawn[kind.Name], kind.Name)
 	}
 	for _, info := range nemesis.Kinds() {
-		if info.Kind == nemesis.Upgrade { // there is no other version to move to
+		if info.Kind == nemesis.Upgrade || info.Kind == nemesis.Command { // these need something of the user's
+			require.False(t, drawn[info.Kind])
 			continue
 		}
 		require.True(t, drawn[info.Kind], info.Kind)
