@@ -16,10 +16,11 @@ var five = Ensemble{Nodes: 5, Tick: 200 * time.Millisecond, SyncLimit: time.Seco
 func everyKind() Plan {
 	plan := Plan{Duration: time.Minute}
 	for _, info := range Kinds() {
+		run := map[Kind]string{Command: "true"}[info.Kind]
 		for _, target := range []Target{"", Leader, Follower, Minority, Majority, All} {
-			plan.Faults = append(plan.Faults, Recurring{Fault: Fault{Kind: info.Kind, Target: target}})
+			plan.Faults = append(plan.Faults, Recurring{Fault: Fault{Kind: info.Kind, Target: target, Run: run}})
 		}
-		plan.Faults = append(plan.Faults, Recurring{Fault: Fault{Kind: info.Kind, When: Trigger{Event: AnyEvent}, Also: Any}})
+		plan.Faults = append(plan.Faults, Recurring{Fault: Fault{Kind: info.Kind, When: Trigger{Event: AnyEvent}, Also: Any, Run: run}})
 	}
 	return plan
 }
