@@ -26,7 +26,8 @@ func everyKind() Plan {
 }
 
 func TestADrawnScriptLeavesNothingToChance(t *testing.T) {
-	plan := everyKind()
+	plan, five := everyKind(), five
+	five.Observers = 1 // to promote
 	require.Empty(t, plan.Validate(five))
 	shapes := map[Shape]bool{}
 	for seed := range uint64(5) {
