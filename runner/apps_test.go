@@ -83,7 +83,7 @@ script:
 	assert.Contains(t, recorded, `"path":"/settings"`)
 	assert.NotContains(t, recorded, "hunter2")
 	assert.Contains(t, fileOf(t, r, "logs/app-shop-2.log"), "replica 2 worked")
-	assert.Equal(t, r.Report.Checks, judgedAgain(t, r).Checks)
+	assert.Equal(t, r.Checks, judgedAgain(t, r).Checks)
 }
 
 func TestAReplicaThatExitsOnItsExpiryIsNamed(t *testing.T) {

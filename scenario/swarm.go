@@ -130,7 +130,8 @@ func (d *swarm) drawSpeeds() {
 
 // drawWorkloads shares one rate of operations among a few kinds, which bounds the run's cost.
 func (d *swarm) drawWorkloads() {
-	kinds := workloads.Kinds()
+	// Under faults, a hundred nodes that may each have been reaped leave too many runs undecided.
+	kinds := slices.DeleteFunc(workloads.Kinds(), func(k workloads.Kind) bool { return k.Name == "sweep" })
 	count := min(d.between(1, 3), len(kinds))
 	perSecond := max(d.scaled(200, 800), 120*count)
 	for _, index := range d.rng.Perm(len(kinds))[:count] {

@@ -37,7 +37,7 @@ func TestSwarmDrawsEverythingButDamagesDisksOnlyOneFollowerAtATime(t *testing.T)
 		require.Equal(t, 1 <= nodes && nodes <= 7, drawn[nodes], "%d nodes", nodes)
 	}
 	for _, kind := range workloads.Kinds() {
-		require.True(t, drawn[kind.Name], kind.Name)
+		require.Equal(t, kind.Name != "sweep", drawn[kind.Name], kind.Name)
 	}
 	for _, info := range nemesis.Kinds() {
 		if info.Kind == nemesis.Upgrade || info.Kind == nemesis.Command { // these need something of the user's

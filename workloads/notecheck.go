@@ -178,7 +178,7 @@ func (c *noteCase) flag(rule checker.Rule, note claim, format string, args ...an
 		found[i].Count++
 		return
 	}
-	c.finding.Violations = append(found, note.breaks(rule, format, args...))
+	c.finding.Violations = append(c.finding.Violations, note.breaks(rule, format, args...))
 }
 
 // late is flag for a client that was kept waiting.

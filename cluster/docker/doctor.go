@@ -116,9 +116,11 @@ func tryNodes(ctx context.Context, server server, opts Options, nodes int, needs
 		down := slices.Index(roles, cluster.Down)
 		if slices.Equal(slices.Sorted(slices.Values(roles)), append(slices.Repeat([]cluster.Role{cluster.Follower}, nodes-1), cluster.Leader)) {
 			break
-		} else if e.scheduler.Sleep(waiting, 50*time.Millisecond) != nil {
+		}
+		if e.scheduler.Sleep(waiting, 50*time.Millisecond) != nil {
 			return nil, context.Cause(waiting)
-		} else if down >= 0 || time.Now().After(deadline) {
+		}
+		if down >= 0 || time.Now().After(deadline) {
 			lines, _ := e.Logs(ctx, max(down, 0)+1)
 			if len(lines) == 0 {
 				return nil, fmt.Errorf("the servers are %v, and have logged nothing", roles)

@@ -62,10 +62,12 @@ func (f *forks) applied(p *process, previous zk.Zxid, proposal zk.Proposal, chec
 
 // mayDescend is false only if the known ancestors of a state pass another by.
 func (f *forks) mayDescend(s, ancestor state) bool {
-	for known := true; s.zxid > ancestor.zxid; {
-		if s, known = f.parents[s]; !known {
+	for s.zxid > ancestor.zxid {
+		parent, known := f.parents[s]
+		if !known {
 			return true
 		}
+		s = parent
 	}
 	return s == ancestor
 }

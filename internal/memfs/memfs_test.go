@@ -170,7 +170,7 @@ func TestSpillingChangesNothingThatCanBeSeen(t *testing.T) {
 			}
 			part := make([]byte, 20)
 			n, err := file.ReadAt(part, place)
-			parts[i] = fmt.Sprint(part[:n], err)
+			parts[i] = fmt.Sprintf("%x %v", part[:n], err)
 		}
 		require.Equal(t, parts[0], parts[1])
 		require.Equal(t, contents(t, plain), contents(t, spilling))

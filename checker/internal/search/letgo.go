@@ -297,10 +297,10 @@ func (h *holding) shrinkWindow() {
 			h.past = slices.Delete(h.past, i, i+1) // the zxid is now as good as an answered write's
 		}
 	}
-	h.marks.trim(h.cut)
+	h.trim(h.cut)
 	heard := h.now
 	for _, server := range h.servers {
-		if server.marks.trim(h.cut); server.shown >= h.cut {
+		if server.trim(h.cut); server.shown >= h.cut {
 			heard = min(heard, server.at)
 		}
 	}

@@ -132,7 +132,7 @@ func (s *Search) registerEnds(log *sessionLog) {
 	session := &log.session.Node
 	if c := log.expiry; c != nil {
 		if c.effects = nil; log.closed == model.EndOfTime && len(log.owns) > 0 {
-			c.from = max(c.from, s.marks.firstAfter(s.clock.SafeUntil(log.session.ID)))
+			c.from = max(c.from, s.firstAfter(s.clock.SafeUntil(log.session.ID)))
 		}
 	}
 	if len(log.owns) == 0 {

@@ -102,7 +102,8 @@ func (s *Search) layOut(ops []placedOp) {
 // layOutPast makes steps of the ops that were held, and of as few of the gaps between them as will do.
 // Of a run of gaps that nothing tells apart, the last with room for many transactions serves for those before it.
 func (s *Search) layOutPast(ops []placedOp, mentioned []zk.Zxid, m mentions) {
-	stops := append(m.stops, s.cut+1)
+	stops := m.stops
+	stops = append(stops, s.cut+1)
 	for _, zxid := range mentioned {
 		s.isolate(zxid)
 		stops = append(stops, zxid, zxid+1)

@@ -79,11 +79,11 @@ func (s *Search) Observe(r history.Record) {
 	switch r.Type {
 	case history.ConnectRecord:
 		l := s.link(r.Conn)
-		l.seen, l.afterDial = r.Conn.LastZxid, s.marks.firstAfter(r.Conn.Dialled)
+		l.seen, l.afterDial = r.Conn.LastZxid, s.firstAfter(r.Conn.Dialled)
 		if r.Conn.Expired {
 			s.disconnect(l)
 		} else {
-			s.noteAlive(l, l.server.marks.firstAfter(r.Conn.Dialled)-1)
+			s.noteAlive(l, l.server.firstAfter(r.Conn.Dialled)-1)
 		}
 	case history.DisconnectRecord:
 		s.disconnect(s.link(r.Conn))
@@ -131,7 +131,7 @@ func (s *Search) send(l *link, op *history.Op) {
 	l.stir(s.now)
 	switch kind := op.Request.Op; {
 	case kind.IsWrite() && !l.closing: // one behind a close cannot run unless that has, and then it must be refused
-		l.inFlight = append(l.inFlight, inFlight{op, s.marks.firstAfter(op.Call)})
+		l.inFlight = append(l.inFlight, inFlight{op, s.firstAfter(op.Call)})
 		l.closing = kind == zk.OpCloseSession
 	case kind.IsWrite() || model.IsRead(kind):
 		l.inFlight = append(l.inFlight, inFlight{op: op})
@@ -150,7 +150,7 @@ func (s *Search) answer(l *link, op *history.Op) {
 	}
 	zxid, write := op.Reply.Zxid, op.Request.Op.IsWrite()
 	l.seen, l.server.shown, l.server.at = max(l.seen, zxid), zxid, s.now
-	l.server.marks.add(op)
+	l.server.add(op)
 	if !write && !model.IsRead(op.Request.Op) {
 		return
 	}
@@ -165,7 +165,7 @@ func (s *Search) answer(l *link, op *history.Op) {
 	if !l.Expired {
 		s.noteAlive(l, zxid)
 	}
-	s.marks.add(op)
+	s.add(op)
 	if zxid < s.cut || zxid == s.cut && (s.cut != s.began || p.rank == 0) {
 		s.doubt("operation %d (%v) was answered from a state so old that the search had let go of it", op.ID, op)
 		return
@@ -201,7 +201,7 @@ func (s *Search) advanceWindow(ended bool) []placedOp {
 	last := model.EndOfTime
 	s.through = math.MaxInt64
 	if !ended {
-		s.through, last = s.now, s.marks.firstAfter(s.now+1)-1
+		s.through, last = s.now, s.firstAfter(s.now+1)-1
 		for _, l := range s.links {
 			if op := s.awaited(l); op != nil {
 				s.through = min(s.through, op.Call)

@@ -58,7 +58,7 @@ const longestHold = time.Minute
 
 // Observe takes the history's next record.
 func (c *check) Observe(r history.Record) {
-	if c.Timeline.observe(r); !c.timed {
+	if c.observe(r); !c.timed {
 		return
 	}
 	if r.Type == history.EndRecord || c.wants(r.Type, r.Op) {
