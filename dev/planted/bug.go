@@ -42,6 +42,14 @@ type edit struct {
 	offset int
 }
 
+// unguarded takes away zabd's checks of its peers' histories and trees. With them most bugs of consensus end
+// in a server that stays out or stops, which says nothing of what the harness would see in a server that has none.
+var unguarded = []edit{
+	{File: "zab/conflict.go", Find: "if n.history() == (history{}) {", Replace: "if true {"},
+	{File: "zab/lineage.go", Find: "return a != b && a != 0 && b != 0", Replace: "return false"},
+	{File: "internal/zabd/server/audit.go", Find: "codec.AppendUints(nil, n.tree.Checksum())", Replace: "codec.AppendUints(nil, 0)"},
+}
+
 func loadBugs() ([]bug, error) {
 	files, err := bugFiles.ReadDir("bugs")
 	if err != nil {
@@ -60,7 +68,7 @@ func loadBugs() ([]bug, error) {
 			return nil, fmt.Errorf("%s: %w", file.Name(), err)
 		}
 		for _, b := range bugs {
-			b.area = strings.TrimSuffix(file.Name(), ".yaml")
+			b.area, b.Edits = strings.TrimSuffix(file.Name(), ".yaml"), slices.Concat(b.Edits, unguarded)
 			all = append(all, b)
 		}
 	}

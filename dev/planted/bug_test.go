@@ -15,7 +15,7 @@ func TestEveryBugStillAppliesAndCompiles(t *testing.T) {
 	for _, b := range bugs {
 		t.Run(b.Name, func(t *testing.T) {
 			t.Parallel()
-			require.NotEmpty(t, b.Edits)
+			require.Greater(t, len(b.Edits), len(unguarded))
 			_, err := b.build(testenv.ModuleRoot(t), t.TempDir(), "./internal/zabd/server")
 			require.NoError(t, err)
 		})

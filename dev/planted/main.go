@@ -27,6 +27,7 @@ func main() {
 	flag.BoolVar(&o.explore, "explore", false, "hunt with explore in the simulator, for as long as -cpu")
 	flag.IntVar(&o.mutants, "mutants", 0, "hunt this many mechanical mutants, drawn by -seed, in place of the planted bugs")
 	flag.BoolVar(&o.accounts, "accounts", false, "compare the accounts of 20 catches of each bug with what the simulator saw")
+	flag.StringVar(&o.from, "from", "", "with -docker, start on this `zabd` and upgrade to the one with the bug")
 	flag.StringVar(&o.out, "out", "", "keep the binaries and runs in this `folder`")
 	flag.Parse()
 	if err := run(o, flag.Args()); err != nil {
@@ -60,7 +61,7 @@ func run(o options, names []string) error {
 	if o.mutants > 0 {
 		return huntMutants(o.mutants, o)
 	}
-	if o.unchanged, err = (bug{Name: "zabotage"}).build(o.root, o.out, "./cmd/zabotage"); err != nil {
+	if o.unchanged, err = (bug{Name: "zabotage", Edits: unguarded}).build(o.root, o.out, "./cmd/zabotage"); err != nil {
 		return err
 	}
 	fmt.Println(tableHead)
@@ -84,7 +85,8 @@ func run(o options, names []string) error {
 func selectBugs(names []string) ([]bug, error) {
 	all, err := loadBugs()
 	if err != nil || len(names) == 0 {
-		return all, err
+		// Those need an older zabd to start from.
+		return slices.DeleteFunc(all, func(b bug) bool { return b.area == "upgrade" }), err
 	}
 	var selected []bug
 	for _, name := range names {

@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"path/filepath"
@@ -23,6 +24,8 @@ type options struct {
 	quick bool
 	// docker names the scenario to run in Docker, in place of swarm in the simulator.
 	docker string
+	// from is the zabd that such a scenario upgrades from, if any.
+	from string
 	// explore hunts with that command, in place of swarm.
 	explore bool
 	// mutants and accounts ask for those measures, in place of a hunt.
@@ -96,8 +99,12 @@ func tryInDocker(b bug, dir string, o options) (catch, error) {
 	if err != nil {
 		return catch{}, err
 	}
+	arguments := []string{o.docker, "--on", "docker", "--server", cmp.Or(o.from, zabd)}
+	if o.from != "" {
+		arguments = append(arguments, "--to", zabd)
+	}
 	return hunt{
-		zabotage: o.unchanged, arguments: []string{o.docker, "--on", "docker", "--server", zabd}, dir: filepath.Join(dir, "docker"),
+		zabotage: o.unchanged, arguments: arguments, dir: filepath.Join(dir, "docker"),
 		first: o.first, last: o.last, liveness: b.Liveness, cpuLimit: forever, wallLimit: o.wallLimit,
 	}.run()
 }
