@@ -16,8 +16,8 @@ docker-starved: build ## ten runs in Docker beside eight busy loops, of which no
 apache-control: build ## Apache as the checkers' control: every workload, 20 seeds
 	bin/zabotage campaign all-workloads --server apache --seeds 1-20
 
-apache-bugs: build ## reproduce four bugs of Apache ZooKeeper 3.8.0, five times each
-	bin/zabotage campaign apache-lost-writes apache-stale-sync apache-watch-modes apache-stranded-node --server apache --seeds 1-5; test $$? = 1
+apache-bugs: build ## reproduce the bugs of Apache ZooKeeper 3.8.0, five times each
+	bin/zabotage campaign apache-lost-writes apache-stale-sync apache-watch-modes apache-stranded-node apache-reaper apache-dirty-snapshot --server apache --seeds 1-5; test $$? = 1
 
 apache-hunt: build ## search Apache for 30 minutes, knowing no bug
 	bin/zabotage run hunt --server apache

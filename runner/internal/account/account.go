@@ -31,7 +31,7 @@ func Of(r *result.Run, records report.Records, logs report.Logs) *result.Account
 	if c.violation.Rule == history.NeverRecovered {
 		return c.stranding()
 	}
-	for _, story := range []func() *result.Account{c.fork, c.watch, c.session, c.deposedLeader, c.loneLoss} {
+	for _, story := range []func() *result.Account{c.fork, c.uncut, c.watch, c.session, c.deposedLeader, c.loneLoss} {
 		if told := story(); told != nil {
 			return told
 		}

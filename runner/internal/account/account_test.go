@@ -192,3 +192,19 @@ func TestAStrandedNodeIsQuotedOnWhatItKeepsSaying(t *testing.T) {
 	assert.Equal(t, "The last fault ended at 2.00 s, and at 60.00 s node 3 still did not serve. "+
 		"From 3.00 s on, node 3 logged 2 times: java.io.IOException: Leaders epoch, 158 is less than accepted epoch, 159.", told.Text)
 }
+
+// The lines are those of a run of apache-dirty-snapshot on Apache ZooKeeper 3.9.5.
+func TestACutThatASnapshotUndidIsNamed(t *testing.T) {
+	const logs = `
+		3 20.1 [QuorumPeer] INFO FastLeaderElection - New election. My id = 3, proposed zxid=0x100000067
+		3 20.5 [QuorumPeer] INFO Leader - LEADING - LEADER ELECTION TOOK - 400 MS
+		3 27.8 [main] INFO ZKDatabase - Snapshot loaded in 78 ms, highest zxid is 0x100000067, digest is 195475707511
+		3 29.02 [QuorumPeer] WARN Learner - Truncating log to get in sync with the leader 0x10000005a
+		3 29.06 [QuorumPeer] INFO ZKDatabase - Snapshot loaded in 23 ms, highest zxid is RELOADED, digest is 195475707511`
+	s, v := newStage(), checker.Violation{Rule: "servers-diverged", At: at(40)}
+	told := s.account(v, strings.ReplaceAll(logs, "RELOADED", "0x100000067"))
+	assert.Equal(t, "At 20.50 s node 3 won an election, with a log that ended at 0x100000067. At 29.02 s node 3 was told to cut its log back to 0x10000005a. "+
+		"It then loaded its snapshot, which went up to 0x100000067, and so kept transactions that its leader did not have.", told.Text)
+	assert.Equal(t, []int{3}, told.Nodes)
+	assert.Nil(t, s.account(v, strings.ReplaceAll(logs, "RELOADED", "0x10000005a")), "the cut took")
+}

@@ -6,6 +6,8 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dustin/go-humanize/english"
+
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/docker"
 	"github.com/zabotage/zabotage/history"
@@ -116,7 +118,7 @@ func (o Settings) Where() string {
 
 // Announce says what is about to be run.
 func (o Settings) Announce(verb string, drawn *scenario.Scenario) {
-	o.Status.Step("%s %s against %s: seed %d, %d nodes, %s", verb, drawn.Name, o.Where(), *drawn.Seed, drawn.Nodes, drawn.Duration)
+	o.Status.Step("%s %s against %s: seed %d, %s, %s", verb, drawn.Name, o.Where(), *drawn.Seed, english.Plural(drawn.Nodes, "node", ""), drawn.Duration)
 	for _, line := range Commands(drawn) {
 		o.Status.Step("With %s", line)
 	}
