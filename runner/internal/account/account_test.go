@@ -107,6 +107,8 @@ func TestNoElectionIsBlamedForAWriteThatItsWinnerHad(t *testing.T) {
 
 	told = s.account(v, strings.ReplaceAll(twoReigns, "LAST", "0x100000004"))
 	assert.Contains(t, told.Text, "At 4.90 s node 2 won the election, with a log that ended at 0x100000004")
+	early := checker.Violation{Rule: lostWrite, At: at(4), Ops: []int{lost, s.did(4, 2, read, 0x100000004)}}
+	assert.NotContains(t, s.account(early, strings.ReplaceAll(twoReigns, "LAST", "0x100000004")).Text, "won the election", "it was missed before that")
 	assert.Nil(t, s.account(v, ""), "logs that it cannot read give no account")
 }
 

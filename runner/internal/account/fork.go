@@ -21,7 +21,10 @@ var stops = []string{"crash", "power-loss", "wipe", "corrupt", "restart", "disk-
 func (c *inquiry) fork() *result.Account {
 	var r *reign
 	if len(c.loss) > 0 && isAcknowledged(c.loss[0]) {
-		_, r = c.firstToLack(c.loss[0])
+		// An election after the write was missed is not why it was.
+		if _, r = c.firstToLack(c.loss[0]); r != nil && len(c.loss) > 1 && r.elected > c.loss[len(c.loss)-1].Return {
+			return nil
+		}
 	} else if i := slices.IndexFunc(c.reigns, func(r *reign) bool { return r.lacks.count > 0 && r.elected <= c.violation.At }); i >= 0 {
 		r = c.reigns[i]
 	}

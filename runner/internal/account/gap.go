@@ -24,7 +24,7 @@ func (c *inquiry) loneLoss() *result.Account {
 	moment := finder.Return
 	missed, leader := c.failedCatchUp(node, write, finder)
 	if missed == nil {
-		s.say("No leader took office with a log that ended before it, so the logs do not show where it was lost.")
+		s.say("No leader had by then taken office with a log that ended before it, so the logs do not show where it was lost.")
 	} else {
 		moment = missed.at
 		s.say("At %s node %d %s, from %v, which is before that write. Its leader, node %d, had a log that went past it.",
