@@ -22,6 +22,9 @@ func (d *swarm) shiftMembers() {
 		if d.percent(25) {
 			change.Shape, change.Target = oneOf(d, nemesis.Remove, nemesis.Demote), nemesis.Nodes(d.nodesOtherThan(voters)...)
 		}
+		if d.Observers > 0 && d.percent(15) {
+			change.Shape, change.Target = nemesis.Promote, nemesis.Observer
+		}
 		d.add(at+time.Millisecond, change)
 		// A second operator asks at about the same moment, for the same members or for others.
 		if d.percent(rivals) {

@@ -86,7 +86,11 @@ func (c *largeClient) succeeds(ctx context.Context, request zk.Request) bool {
 func (c *largeClient) keep(ctx context.Context, create zk.Request, size int) {
 	create.Data = padded(create.Data, size)
 	c.pipeline(ctx, create, get(create.Path))
-	if c.kept = append(c.kept, create.Path); len(c.kept) > hoardSize {
+	c.removeLater(ctx, create.Path)
+}
+
+func (c *largeClient) removeLater(ctx context.Context, node string) {
+	if c.kept = append(c.kept, node); len(c.kept) > hoardSize {
 		c.pipeline(ctx, remove(c.kept[0]))
 		c.kept = c.kept[1:]
 	}
@@ -158,7 +162,8 @@ func (c *largeClient) ephemerals(ctx context.Context, parent zk.Request) {
 	if c.oneIn(8) {
 		c.session.Detach()
 	} else if c.succeeds(ctx, zk.Request{Op: zk.OpCloseSession}) && c.revive(ctx) == nil {
-		c.pipeline(ctx, remove(parent.Path))
+		// Until Apache's leader has itself applied the close, it counts the children still: see docs/apache.md.
+		c.removeLater(ctx, parent.Path)
 	}
 }
 
