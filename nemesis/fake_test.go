@@ -18,6 +18,9 @@ import (
 // fake is a cluster that writes down what is done to it, and when.
 type fake struct {
 	cluster.Cluster
+	// stale, if set, follows in an epoch before the others'.
+	stale int
+
 	sched.Scheduler
 	t            *testing.T
 	nemesis      *Nemesis
@@ -121,6 +124,8 @@ func (f *fake) Status(_ context.Context, node int) cluster.Status {
 		return cluster.Status{Role: cluster.Looking}
 	case node == f.leader:
 		return cluster.Status{Role: cluster.Leader, Epoch: 1}
+	case node == f.stale:
+		return cluster.Status{Role: cluster.Follower}
 	}
 	return cluster.Status{Role: cluster.Follower, Epoch: 1}
 }

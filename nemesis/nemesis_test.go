@@ -209,3 +209,9 @@ func TestATimedUntilPutsOffTheLaterFaults(t *testing.T) {
 	}, 10*second, nil)
 	assert.Equal(t, []string{"1s kill 1", "4s start 1", "5s kill 2", "6s start 2"}, p.calls)
 }
+
+func TestAFollowerOfAnOlderEpochIsNotYetServing(t *testing.T) {
+	script := []Step{{Until: UntilServing}, {Fault: Fault{Kind: Wipe, Target: "2"}}}
+	assert.Empty(t, play(t, script, 10*second, func(f *fake) { f.stale = 3 }).calls)
+	assert.NotEmpty(t, play(t, script, 10*second, nil).calls)
+}

@@ -92,7 +92,7 @@ type Condition string
 // The conditions.
 const (
 	UntilLeader     Condition = "leader"     // one of the target's nodes leads
-	UntilServing    Condition = "serving"    // all of the target's nodes serve clients
+	UntilServing    Condition = "serving"    // all of the target's nodes serve clients, in one epoch
 	UntilFired      Condition = "fired"      // every trigger of the steps before has fired
 	UntilOperations Condition = "operations" // Count more operations have succeeded
 )

@@ -232,7 +232,10 @@ func (p *player) await(step Step) (problem string) {
 		if step.Until == UntilLeader {
 			return slices.ContainsFunc(nodes, func(id int) bool { return statuses[id-1].Role == cluster.Leader })
 		}
-		return !slices.ContainsFunc(nodes, func(id int) bool { return !statuses[id-1].Serving() })
+		// A follower whose leader vanished serves on for a while, in an epoch that the others have left.
+		return !slices.ContainsFunc(nodes, func(id int) bool {
+			return !statuses[id-1].Serving() || statuses[id-1].Epoch != statuses[nodes[0]-1].Epoch
+		})
 	}
 	if p.poll(p.patience(step), met) {
 		return ""

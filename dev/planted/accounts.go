@@ -8,6 +8,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 )
 
@@ -81,6 +82,9 @@ func gradeRun(dir string) (grade, error) {
 	run, err := result.ReadRun(dir)
 	if err != nil {
 		return "", err
+	}
+	if rule := run.Violations[0].Rule; rule == history.ServerDied || rule == history.NeverRecovered {
+		return noLoss, nil // its account is of that
 	}
 	seen, err := readKnowledge(dir, run)
 	if err != nil {

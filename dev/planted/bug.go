@@ -45,6 +45,8 @@ type edit struct {
 // unguarded takes away zabd's checks of its peers' histories and trees. With them most bugs of consensus end
 // in a server that stays out or stops, which says nothing of what the harness would see in a server that has none.
 var unguarded = []edit{
+	// Without them a server on the wrong data fails with no bug planted, which would pass for a catch.
+	{File: "scenario/swarm_faults.go", Find: "d.blunder()", Replace: ""},
 	{File: "zab/conflict.go", Find: "if n.history() == (history{}) {", Replace: "if true {"},
 	{File: "zab/lineage.go", Find: "return a != b && a != 0 && b != 0", Replace: "return false"},
 	{File: "internal/zabd/server/audit.go", Find: "codec.AppendUints(nil, n.tree.Checksum())", Replace: "codec.AppendUints(nil, 0)"},

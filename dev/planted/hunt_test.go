@@ -14,7 +14,7 @@ import (
 func TestSwarmCatchesPlantedBugs(t *testing.T) {
 	o := options{root: testenv.ModuleRoot(t), out: t.TempDir(), first: 1, last: 1000, cpuLimit: forever, quick: true}
 	var err error
-	o.unchanged, err = (bug{Name: "zabotage"}).build(o.root, o.out, "./cmd/zabotage")
+	o.unchanged, err = (bug{Name: "zabotage", Edits: unguarded}).build(o.root, o.out, "./cmd/zabotage")
 	require.NoError(t, err)
 	bugs, err := selectBugs([]string{
 		"vote-ignores-log-length", "follower-acknowledges-early", "pending-acl-ignored", "expiry-fires-nothing", "failed-multi-half-applied",

@@ -31,7 +31,13 @@ func Of(r *result.Run, records report.Records, logs report.Logs) *result.Account
 	if c.violation.Rule == history.NeverRecovered {
 		return c.stranding()
 	}
-	for _, story := range []func() *result.Account{c.fork, c.uncut, c.watch, c.session, c.deposedLeader, c.loneLoss} {
+	stories := []func() *result.Account{c.fork, c.uncut, c.watch, c.session, c.deposedLeader, c.loneLoss}
+	if slices.ContainsFunc(r.Faults, func(f result.Fault) bool {
+		return f.Kind == "wrong-data" && f.TookEffect && f.Start <= c.violation.At.Seconds()
+	}) {
+		stories = []func() *result.Account{c.watch, c.session} // the logs then tell of two histories with the same zxids
+	}
+	for _, story := range stories {
 		if told := story(); told != nil {
 			return told
 		}

@@ -110,6 +110,8 @@ func TestNoElectionIsBlamedForAWriteThatItsWinnerHad(t *testing.T) {
 	early := checker.Violation{Rule: lostWrite, At: at(4), Ops: []int{lost, s.did(4, 2, read, 0x100000004)}}
 	assert.NotContains(t, s.account(early, strings.ReplaceAll(twoReigns, "LAST", "0x100000004")).Text, "won the election", "it was missed before that")
 	assert.Nil(t, s.account(v, ""), "logs that it cannot read give no account")
+	s.fault("wrong-data", "", 3, 6, 2)
+	assert.Nil(t, s.account(v, strings.ReplaceAll(twoReigns, "LAST", "0x100000004")), "that leader may be another ensemble's")
 }
 
 func TestAWriteThatOneNodeLacksIsLaidOnItsOnlyCatchUp(t *testing.T) {
@@ -191,7 +193,7 @@ func TestAStrandedNodeIsQuotedOnWhatItKeepsSaying(t *testing.T) {
 		3 3 java.io.IOException: Leaders epoch, 158 is less than accepted epoch, 159
 		3 4 [b] WARN Learner - Exception when following the leader
 		3 4 java.io.IOException: Leaders epoch, 158 is less than accepted epoch, 159`)
-	assert.Equal(t, "The last fault ended at 2.00 s, and at 60.00 s node 3 still did not serve. "+
+	assert.Equal(t, "The last fault to end did so at 2.00 s, and at 60.00 s node 3 still did not serve. "+
 		"From 3.00 s on, node 3 logged 2 times: java.io.IOException: Leaders epoch, 158 is less than accepted epoch, 159.", told.Text)
 }
 

@@ -59,7 +59,9 @@ func (c *inquiry) death() *result.Account {
 func (c *inquiry) stranding() *result.Account {
 	var healed time.Duration
 	for _, f := range c.run.Faults {
-		healed = max(healed, time.Duration(f.End*float64(time.Second)))
+		if end := time.Duration(f.End * float64(time.Second)); end <= c.violation.At {
+			healed = max(healed, end)
+		}
 	}
 	last := map[int]history.RoleChange{}
 	for _, change := range c.roles {
@@ -77,7 +79,7 @@ func (c *inquiry) stranding() *result.Account {
 		return nil
 	}
 	var s story
-	s.say("The last fault ended at %s, and at %s %s still did not serve.", clock(healed), clock(c.violation.At), nodeList(out))
+	s.say("The last fault to end did so at %s, and at %s %s still did not serve.", clock(healed), clock(c.violation.At), nodeList(out))
 	step, times := c.refrain(out, healed)
 	if times < 2 {
 		s.say("The logs do not repeat any complaint that would explain it.")
