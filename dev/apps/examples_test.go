@@ -135,7 +135,7 @@ func TestPatroniFailsOver(t *testing.T) {
 	defer os.RemoveAll(dir)
 	require.NoError(t, os.Chmod(dir, 0o755))
 	require.NoError(t, os.CopyFS(dir, os.DirFS(example(t, "patroni"))))
-	t.Chdir(dir)
+	s.Apps[0].Run = "cd " + shellescape.Quote(dir) + " && " + s.Apps[0].Run
 
 	r, err := runner.Run(t.Context(), s, runner.Options{Out: t.ArtifactDir()})
 	require.NoError(t, err)

@@ -25,6 +25,8 @@ cgroups = "no-conmon"
 network_backend = "netavark"
 network_config_dir = "$state/networks"
 [engine]
+# Debian's crun refuses a machine that mixes both versions of cgroups.
+runtime = "runc"
 cgroup_manager = "cgroupfs"
 events_logger = "file"
 CONF

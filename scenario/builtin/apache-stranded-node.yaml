@@ -22,4 +22,5 @@ script:
   - {until: fired}
   - {heal: [X, Y]}
   - {until: serving, target: [X, Y]}
+  - {until: operations, count: 20}
   - {heal: Z}
