@@ -1,6 +1,6 @@
 # Waits for work and not for time, so that three JVMs on a busy machine still get a verdict.
 nodes: 3
-duration: 5s
+duration: 12 ticks   # writes count towards coverage from up to five ticks after the first fault
 config: {tickTime: 1000}
 workloads: [{kind: set, clients: 2, rate: 20}]
 script:
