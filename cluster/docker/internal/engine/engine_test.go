@@ -9,6 +9,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -107,4 +108,22 @@ func TestARunHereIsJudgedByItsProcess(t *testing.T) {
 	require.NoError(t, child.Process.Kill())
 	_ = child.Wait()
 	assert.False(t, remains.InProgress())
+}
+
+func TestAContainerThatEndsAsItIsKilledIsStillRemoved(t *testing.T) {
+	blankSlate(t)
+	var removals atomic.Int32
+	mock := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if r.Method == http.MethodDelete && removals.Add(1) == 1 {
+			http.Error(w, "it could not be stopped", http.StatusInternalServerError)
+			return
+		}
+		fmt.Fprint(w, `{"Os":"linux"}`)
+	}))
+	defer mock.Close()
+	t.Setenv("DOCKER_HOST", "tcp://"+mock.Listener.Addr().String())
+	e, err := Connect(t.Context())
+	require.NoError(t, err)
+	require.NoError(t, e.Remove(t.Context(), &Remains{Containers: []string{"c"}}))
+	assert.EqualValues(t, 2, removals.Load())
 }

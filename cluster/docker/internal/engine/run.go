@@ -123,8 +123,14 @@ func (e *Engine) Remove(ctx context.Context, remains *Remains) error {
 
 // removeContainer waits for a removal that someone else began.
 func (e *Engine) removeContainer(ctx context.Context, id string) error {
+	remove := func() error {
+		return e.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+	}
 	for deadline := time.Now().Add(answerTimeout); ; time.Sleep(100 * time.Millisecond) {
-		err := e.ContainerRemove(ctx, id, container.RemoveOptions{Force: true, RemoveVolumes: true})
+		err := remove()
+		if cerrdefs.IsInternal(err) {
+			err = remove() // Podman fails to kill a container that has just ended by itself
+		}
 		if !cerrdefs.IsConflict(err) || time.Now().After(deadline) {
 			return err
 		}
