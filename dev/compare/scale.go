@@ -68,11 +68,14 @@ func (t *trial) watches(ctx context.Context) error {
 			watches = append(watches, zk.Request{Op: zk.OpGetData, Path: create.Path, Watch: true})
 		}
 		catchUp := []zk.Request{{Op: zk.OpSync, Path: "/"}}
-		err = errors.Join(doOnEach(conns[:1], creates), doOnEach(conns, catchUp))
+		// Apache's sync can return ahead of a write that another server has acknowledged, and a write cannot.
+		settle := writes[:1]
+		err = errors.Join(doOnEach(conns[:1], creates), doOnEach(conns, settle))
 
 		start := time.Now()
 		err = errors.Join(err, doOnEach(conns, watches), doOnEach(conns[:1], writes), doOnEach(conns, catchUp))
 		took := time.Since(start)
+		err = errors.Join(err, doOnEach(conns, settle))
 		for _, c := range conns {
 			if err == nil && len(c.Events) != len(watches) {
 				err = fmt.Errorf("a connection got %d events for %d watches", len(c.Events), len(watches))
