@@ -25,16 +25,18 @@ type blow struct {
 	name   string
 	family family
 	kinds  []nemesis.Kind
+	// mildness puts off a blow that is only a part of another.
+	mildness float64
 }
 
 var blows = []blow{
-	{"kill", crashes, []nemesis.Kind{nemesis.Crash}},
-	{"power loss", crashes, []nemesis.Kind{nemesis.PowerLoss}},
-	{"disk stalls, then fails", badDisks, []nemesis.Kind{nemesis.DiskSlow, nemesis.DiskError}},
-	{"disk fails", badDisks, []nemesis.Kind{nemesis.DiskError}},
-	{"disk stalls", badDisks, []nemesis.Kind{nemesis.DiskSlow}},
-	{"pause", silences, []nemesis.Kind{nemesis.Pause}},
-	{"partition", silences, []nemesis.Kind{nemesis.Partition}},
+	{"kill", crashes, []nemesis.Kind{nemesis.Crash}, 0},
+	{"power loss", crashes, []nemesis.Kind{nemesis.PowerLoss}, 0},
+	{"disk stalls, then fails", badDisks, []nemesis.Kind{nemesis.DiskSlow, nemesis.DiskError}, 0},
+	{"disk fails", badDisks, []nemesis.Kind{nemesis.DiskError}, 1},
+	{"disk stalls", badDisks, []nemesis.Kind{nemesis.DiskSlow}, 1},
+	{"pause", silences, []nemesis.Kind{nemesis.Pause}, 0},
+	{"partition", silences, []nemesis.Kind{nemesis.Partition}, 0},
 }
 
 // aftermath is who falls with the subject, and which two nodes return first.
@@ -72,7 +74,7 @@ func (g *guide) opening(in *situation) *scenario.Scenario {
 	s := g.base.Clone()
 	s.Config = map[string]string{"commitLogCount": strconv.Itoa(keptWrites)}
 	maps.Copy(s.Config, g.base.Config)
-	if in.steady {
+	if in.snapshots {
 		s.Config["snapCount"] = strconv.Itoa(4 * few)
 	}
 	if in.far {
@@ -83,16 +85,28 @@ func (g *guide) opening(in *situation) *scenario.Scenario {
 	return s
 }
 
-// marker does no harm. It is on the record to say which node is the subject, and when the situation began.
+// marker does no harm. It is on the record to say which node is the subject, and when a situation began and ended.
 const marker = nemesis.Pause
 
-// watching is the episode in which nothing goes wrong, so that the subject's steps can be learnt.
-func (g *guide) watching(in *situation) *scenario.Scenario {
-	s := g.opening(in)
+// between makes the ensemble whole for the next episode of a run.
+func (g *guide) between() script {
+	return script{g.heal(nemesis.All), g.until(nemesis.UntilServing, nemesis.All), g.work(few)}
+}
+
+// watching plays episodes in which nothing goes wrong, so that the subject's steps can be learnt.
+func (g *guide) watching(situations []*situation) *scenario.Scenario {
+	s := g.opening(situations[0])
 	mark := g.hit(marker, subject)
 	mark.For = nemesis.Exactly(g.Tick / 100)
-	s.Description = "Watches as " + in.name + "."
-	s.Script = slices.Concat(s.Script, in.setup, script{mark}, in.release, script{g.until(nemesis.UntilServing, subject), g.work(5 * few)})
+	var stories []string
+	for i, in := range situations {
+		if i > 0 {
+			s.Script = append(s.Script, g.between()...)
+		}
+		stories = append(stories, "Watches as "+in.name+".")
+		s.Script = slices.Concat(s.Script, in.setup, script{mark}, in.release, script{g.until(nemesis.UntilServing, subject), g.work(5 * few), mark})
+	}
+	s.Description = strings.Join(stories, " ")
 	return s
 }
 
@@ -102,7 +116,7 @@ func (g *guide) striking(episodes []episode) *scenario.Scenario {
 	var stories []string
 	for i, e := range episodes {
 		if i > 0 {
-			s.Script = append(s.Script, g.heal(nemesis.All), g.until(nemesis.UntilServing, nemesis.All), g.work(few))
+			s.Script = append(s.Script, g.between()...)
 		}
 		trap, rest := g.deal(e.strike, e.fallen)
 		stories = append(stories, fmt.Sprintf("As %s, at %q: %s.", e.situation.name, e.step.trigger, e.blow.name))
@@ -119,7 +133,7 @@ func (g *guide) striking(episodes []episode) *scenario.Scenario {
 // deal returns the step that waits for the strike's moment, and those that follow once it has come.
 func (g *guide) deal(k strike, fallen nemesis.Target) (trap nemesis.Step, rest script) {
 	trap = g.hit(k.blow.kinds[0], subject)
-	trap.When, trap.Within = k.step.trigger, nemesis.Exactly(8*g.SyncLimit)
+	trap.When, trap.Within = k.step.trigger, nemesis.Exactly(15*g.SyncLimit)
 	if k.situation.blocking {
 		trap.For = nemesis.Exactly(g.SyncLimit)
 	}

@@ -76,8 +76,8 @@ func baseOf(o Options) *scenario.Scenario {
 func newGuide(base *scenario.Scenario, o Options) (*guide, error) {
 	g := &guide{
 		steps: steps{base.Ensemble()}, base: base, shard: o.Shard, shards: o.Shards,
-		watches: map[*situation]int{}, learnt: map[*situation][]*step{}, dealt: map[strike][]aftermath{}, landed: map[strike]int{}, missed: map[strike]int{},
-		states: map[state]int{}, spread: map[strike]int{}, recoveries: map[string]bool{}, novel: map[*step]bool{},
+		watches: map[*situation]int{}, learnt: map[*situation][]*step{}, order: newOrder(),
+		landed: map[strike]int{}, recoveries: map[string]bool{}, deaths: map[string]bool{},
 	}
 	unwanted := func(kind nemesis.Kind) bool { return slices.Contains(o.Without, kind) }
 	if unwanted(nemesis.Crash) || unwanted(nemesis.Pause) {

@@ -53,12 +53,21 @@ func TestDeathsAreToldApartByTheirLastWords(t *testing.T) {
 	died := func(words string) string {
 		return circumstance(&result.Run{Report: checker.Report{Violations: []checker.Violation{{Rule: history.ServerDied, Message: words}}}}, crashes)
 	}
-	assert.Equal(t, died("java.io.IOException: epoch 2 is older than 0x300000001"), died("INFO\njava.io.IOException: epoch 7 is older than 0x80000001f"))
-	assert.NotEqual(t, died("java.io.IOException: epoch 2 is older"), died("java.io.EOFException"))
+	const trace = "[main] ERROR Peer - Unable to load\n%s\n\tat a.Thread.handleException(Thread.java:1)\n[main] ERROR Main - Exiting\n" +
+		"java.lang.RuntimeException: Unable to run\nCaused by: %[1]s\n\t... 4 more\n[main] ERROR Utils - Exiting JVM with code 1"
+	for words, want := range map[string]string{
+		fmt.Sprintf(trace, "java.io.IOException: epoch 2 is older than 0x300000001"): "IOException: epoch N is older than N",
+		fmt.Sprintf(trace, "java.io.EOFException"):                                   "EOFException",
+		"INFO up\nERROR Learner - Cannot truncate 0x1f\nERROR Exiting":               "ERROR Learner - Cannot truncate N",
+		"panic: index 7\n\ngoroutine 1":                                              "panic: index N",
+		"INFO up":                                                                    "after a crash",
+	} {
+		assert.Equal(t, want, died(words))
+	}
 }
 
-// follow plays a guide's first runs in the simulator, and returns their results.
-func follow(t *testing.T, o Options, runs uint64) (g *guide, results []*result.Run) {
+// follow plays a guide's first runs in the simulator, and returns those that count.
+func follow(t *testing.T, o Options, runs uint64) (g *guide, outcomes []*trial.Outcome) {
 	t.Helper()
 	base := baseOf(o)
 	settings, err := trial.Options{On: trial.Sim}.Resolve(base)
@@ -72,21 +81,19 @@ func follow(t *testing.T, o Options, runs uint64) (g *guide, results []*result.R
 		outcome, err := trial.Execute(t.Context(), plan.Scenario.Drawn(seed), settings)
 		require.NoError(t, err)
 		if plan.Ended(outcome) {
-			results = append(results, outcome.Result)
+			outcomes = append(outcomes, outcome)
 		}
 	}
-	return g, results
+	return g, outcomes
 }
 
 func TestEverySituationIsLearntAndZabdSurvivesTheFirstStrikes(t *testing.T) {
-	g, results := follow(t, Options{}, 60)
-	for i, r := range results {
-		assert.Empty(t, r.Violations, "seed %d", r.Seed)
-		if i < len(g.situations) { // the run that watched it
-			for _, way := range []string{"TRUNC", "SNAP"} {
-				if name := g.situations[i].name; strings.Contains(name, way) {
-					assert.Contains(t, fmt.Sprint(r.RarePaths), way, name)
-				}
+	g, outcomes := follow(t, Options{}, 55)
+	for _, o := range outcomes {
+		assert.Empty(t, o.Result.Violations, "seed %d", o.Result.Seed)
+		for _, way := range []string{"TRUNC", "SNAP"} {
+			if story := o.Scenario.Description; strings.HasPrefix(story, "Watches") && strings.Contains(story, way) {
+				assert.Contains(t, fmt.Sprint(o.Result.RarePaths), way, story)
 			}
 		}
 	}

@@ -1,6 +1,7 @@
 package explore
 
 import (
+	"cmp"
 	"fmt"
 	"regexp"
 	"slices"
@@ -44,10 +45,30 @@ func (g *guide) review(episodes []episode, r *result.Run, seen *trace) bool {
 		recovery := g.recovery(seen, sprung.Start, until)
 		g.novel[e.step], g.recoveries[recovery] = g.novel[e.step] || !g.recoveries[recovery], true
 	}
-	if rule, _ := r.Cause(); r.Standing() == checker.Invalid && len(played) > 1 {
+	failed := r.Standing() == checker.Invalid
+	for i, e := range episodes {
+		if i == 0 && (!failed || played == nil) { // its situation did not come about
+			g.missed[e.strike]++
+		} else {
+			g.takeBack(e)
+		}
+	}
+	switch rule, _ := r.Cause(); {
+	case !failed || played == nil:
+	case len(played) == 1 || g.deaths[r.Circumstance]:
+		g.convict(played[len(played)-1], r)
+	default:
 		g.suspects = append(g.suspects, &suspects{rule, played})
 	}
 	return counts
+}
+
+// convict notes the episode that made a run fail, so that the search turns to others.
+func (g *guide) convict(e episode, r *result.Run) {
+	g.spent[e.anywhere()] = true
+	if words := lastWords(r); words != "" {
+		g.deaths[words] = true
+	}
 }
 
 // sprang reports whether a fault is the record of the episode's trigger, which has no nodes if it never fired.
@@ -86,19 +107,29 @@ func (g *guide) Coverage() (rows []result.Explored) {
 }
 
 var (
-	lastWords = regexp.MustCompile(`(?m)\b\w*(Exception|Error)\b.*$|^(panic|fatal error): .*$|\bERROR .*$`)
+	complaint = regexp.MustCompile(`(?m)\bERROR .*$|^(panic|fatal error): .*$`)
+	exception = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:[\w$]+\.)+([\w$]*(?:Exception|Error)\b.*)$`)
 	figures   = regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
 )
+
+// lastWords is why a dead server says that it died: the last exception, which is the root of those before it, or else
+// its first complaint. Its very last line is no use, as it may be the same at every death.
+func lastWords(r *result.Run) string {
+	if len(r.Violations) == 0 || r.Violations[0].Rule != history.ServerDied {
+		return ""
+	}
+	log := r.Violations[0].Message
+	words := complaint.FindString(log)
+	if thrown := exception.FindAllStringSubmatch(log, -1); thrown != nil {
+		words = thrown[len(thrown)-1][1]
+	}
+	return figures.ReplaceAllString(strings.TrimSpace(words), "N")
+}
 
 // circumstance tells a failure from others of its rule: a dead server by its last words, and any other by the family of its fault.
 func circumstance(r *result.Run, after family) string {
 	if len(r.Violations) == 0 {
 		return ""
 	}
-	if v := r.Violations[0]; v.Rule == history.ServerDied {
-		if words := lastWords.FindAllString(v.Message, -1); words != nil {
-			return figures.ReplaceAllString(strings.TrimSpace(words[len(words)-1]), "N")
-		}
-	}
-	return "after " + string(after)
+	return cmp.Or(lastWords(r), "after "+string(after))
 }

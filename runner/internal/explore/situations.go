@@ -26,8 +26,10 @@ type situation struct {
 	setup, release script
 	// far says that a node falls behind by more than a leader keeps at hand.
 	far bool
-	// steady says that the subject serves throughout, and takes snapshots.
-	steady bool
+	// bare says that the third node is down, so that the quorum needs the subject.
+	bare bool
+	// steady says that the subject serves throughout, and snapshots that it often takes one.
+	steady, snapshots bool
 	// blocking says that release returns only once the subject serves, so a fault on it must end by itself.
 	blocking bool
 }
@@ -35,7 +37,7 @@ type situation struct {
 // follows reports whether one run can have an episode of this situation after one of the first.
 func (s *situation) follows(first *situation) bool {
 	reconfigures := func(s *situation) bool { return slices.Contains(faultsIn(s.release), nemesis.Reconfig) }
-	return !s.far && !s.blocking && !first.blocking && s.steady == first.steady && reconfigures(s) == reconfigures(first)
+	return !s.far && !s.blocking && !first.blocking && s.snapshots == first.snapshots && reconfigures(s) == reconfigures(first)
 }
 
 // How many operations make a node lag a little, and further than keptWrites. Not every operation is a write.
@@ -111,7 +113,7 @@ func (s steps) joining() (all []situation) {
 	for _, lag := range []situation{{name: "DIFF", setup: away(few)}, {name: "SNAP", setup: away(many), far: true}, {name: "TRUNC", setup: ahead}} {
 		add := func(company string, meanwhile script, returning nemesis.Target) {
 			all = append(all, situation{
-				name: "a follower joins by " + lag.name + ", " + company, far: lag.far,
+				name: "a follower joins by " + lag.name + ", " + company, far: lag.far, bare: returning != subject,
 				setup: slices.Concat(lag.setup, meanwhile), release: script{s.heal(returning)},
 			})
 		}
@@ -133,17 +135,22 @@ func (s steps) leading() []situation {
 	}
 	release := script{s.heal(both(subject, peer))}
 	return []situation{
-		{name: "a new leader sends a DIFF", setup: ahead(few), release: release},
-		{name: "a new leader sends a SNAP", setup: ahead(many), release: release, far: true},
-		{name: "a new leader has writes that no other has", setup: append(s.alone(), s.hit(nemesis.Crash, both(peer, third))), release: release},
+		{name: "a new leader sends a DIFF", setup: ahead(few), release: release, bare: true},
+		{name: "a new leader sends a SNAP", setup: ahead(many), release: release, bare: true, far: true},
+		{name: "a new leader has writes that no other has", setup: append(s.alone(), s.hit(nemesis.Crash, both(peer, third))), release: release, bare: true},
 	}
 }
 
+// serving keeps writing apart from snapshotting, since a snapshot covers up whatever a fault did to the log.
 func (s steps) serving() (all []situation) {
 	for _, role := range []situation{{name: "a follower", setup: s.cast(peer, subject, third)}, {name: "the leader", setup: s.cast(subject, peer, third)}} {
-		all = append(all,
-			situation{name: role.name + " writes and snapshots", setup: role.setup, steady: true},
-			situation{name: role.name + " writes and snapshots, in a bare quorum", setup: append(slices.Clip(role.setup), s.hit(nemesis.Crash, third), s.work(few)), steady: true})
+		for _, in := range []situation{{name: role.name + " writes"}, {name: role.name + " snapshots", snapshots: true}} {
+			in.setup, in.steady = role.setup, true
+			bare := in
+			bare.name, bare.bare = in.name+", in a bare quorum", true
+			bare.setup = append(slices.Clip(role.setup), s.hit(nemesis.Crash, third), s.work(few))
+			all = append(all, in, bare)
+		}
 	}
 	return all
 }
