@@ -67,7 +67,7 @@ func Run(ctx context.Context, o Options) (*result.Campaign, error) {
 
 func baseOf(o Options) *scenario.Scenario {
 	base := &scenario.Scenario{
-		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known, Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 15}},
+		Name: "explore", Nodes: 3, Config: o.Config, Upgrade: o.Upgrade, Known: o.Known, Workloads: []scenario.Workload{{Kind: "set", Clients: 4, Rate: 10}},
 	}
 	base.Duration = base.Tick() // the script takes as long as it needs
 	return base

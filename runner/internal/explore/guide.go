@@ -35,7 +35,8 @@ type guide struct {
 	landed map[strike]int
 	// recoveries are the sets of steps by which an ensemble came back.
 	recoveries map[string]bool
-	turn       int
+	// turn counts the runs that were planned, and strikeTurn those of them that strike.
+	turn, strikeTurn int
 	// suspects are the episodes of each failed run that have yet to be tried alone.
 	suspects []*suspects
 	// deaths are the last words that a single episode has brought about.
@@ -47,8 +48,11 @@ type suspects struct {
 	episodes []episode
 }
 
-// rewatchEvery is how many runs pass before a situation is watched again, as a server does not take the same steps each time.
-const rewatchEvery = 25
+// A run in so many watches: often while there are situations that never were, and then seldom, as a server does not take the same steps each time.
+const (
+	watchEvery   = 3
+	rewatchEvery = 25
+)
 
 // Next implements campaign.Guide.
 func (g *guide) Next(seed uint64) campaign.Plan {
@@ -68,21 +72,26 @@ func (g *guide) Next(seed uint64) campaign.Plan {
 	}
 	var episodes []episode
 	for len(episodes) < g.perRun {
-		k, found := g.choose(g.strikes, turns[g.turn%len(turns)], episodes, rng)
+		k, found := g.choose(g.strikes, turns[g.strikeTurn%len(turns)], episodes, rng)
 		if !found {
 			break
 		}
 		episodes = append(episodes, g.plan(k, rng))
 	}
+	g.strikeTurn++
 	return campaign.Plan{Scenario: g.striking(episodes), Trace: seen.add, Ended: func(o *trial.Outcome) bool {
 		return g.review(episodes, o.Result, seen)
 	}}
 }
 
-// toWatch returns the situations that the next run is to watch, if any: those that never were, and then now and again the least watched.
+// toWatch returns the situations that the next run is to watch, if any. They are the least watched.
 func (g *guide) toWatch() (watched []*situation) {
 	first := slices.MinFunc(g.situations, func(a, b *situation) int { return cmp.Compare(g.watches[a], g.watches[b]) })
-	if g.watches[first] > 0 && len(g.strikes) > 0 && g.turn%rewatchEvery != 0 {
+	every := rewatchEvery
+	if g.watches[first] == 0 {
+		every = watchEvery
+	}
+	if len(g.strikes) > 0 && g.turn%every != 0 {
 		return nil
 	}
 	// A far one can only begin a run, so it does while there are others to fill that run.
