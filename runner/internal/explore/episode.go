@@ -47,10 +47,12 @@ var (
 	blackout = aftermath{both(peer, third), both(subject, third)}
 	// leftBehind leaves the most to the subject's memory: the others go on without it.
 	leftBehind = aftermath{"", both(peer, third)}
+	// survivor leaves the most to that memory in a bare quorum: the subject outlives its peer, and meets the third.
+	survivor = aftermath{peer, both(subject, third)}
 
 	aftermaths = []aftermath{
 		blackout, {both(peer, third), both(subject, peer)}, {both(peer, third), both(peer, third)},
-		{peer, both(subject, third)}, {peer, both(peer, third)},
+		survivor, {peer, both(peer, third)},
 		leftBehind, {"", both(subject, peer)},
 	}
 )

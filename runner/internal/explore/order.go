@@ -75,12 +75,11 @@ func (o *order) cost(k strike) float64 {
 			cost += like.first + like.each*float64(count)
 		}
 	}
-	crash := k.blow.family == crashes
-	if crash {
+	if k.blow.family == crashes {
 		cost += rank[k.step.trigger.Action]
 	}
-	// What a crash leaves on a disk counts most in a bare quorum. Any other fault shows when the others can go on.
-	if crash != k.situation.bare {
+	// What a crash leaves on a disk counts most in a bare quorum. A bad disk does most harm when the others can go on.
+	if k.blow.family == crashes && !k.situation.bare || k.blow.family == badDisks && k.situation.bare {
 		cost += 3
 	}
 	if o.spent[k.anywhere()] {
@@ -118,6 +117,8 @@ func (o *order) aftermathOf(k strike, rng *rand.Rand) aftermath {
 	switch isNew := o.alike[k.state()] == 0; {
 	case isNew && k.blow.family == crashes:
 		return blackout
+	case isNew && k.situation.bare:
+		return survivor
 	case isNew:
 		return leftBehind
 	}
