@@ -1,12 +1,14 @@
 package main
 
 import (
+	"path/filepath"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/internal/testenv"
+	"github.com/zabotage/zabotage/result"
 )
 
 // This is a slice of `make planted`: bugs that swarm catches early, from several areas.
@@ -45,12 +47,40 @@ func TestSummaryCountsNoEscapeAndOnlyTenDeaths(t *testing.T) {
 	require.Contains(t, summary, "11 of 13 planted bugs caught")
 }
 
-// This is a slice of `make accounts`.
+// This is a slice of `make accounts`: a bug that loses writes in an election, one in a catch-up and one in a snapshot.
 func TestAccountsAgreeWithTheSimulator(t *testing.T) {
-	bugs, err := selectBugs([]string{"vote-ignores-log-length"})
+	const catches = 4
+	bugs, err := selectBugs([]string{"vote-ignores-log-length", "diff-across-a-gap", "snapshot-loses-pzxid"})
 	require.NoError(t, err)
-	grades, err := gradeAccounts(bugs[0], options{root: testenv.ModuleRoot(t), out: t.TempDir(), first: 1, last: 60, cpuLimit: forever})
+	for _, b := range bugs {
+		t.Run(b.Name, func(t *testing.T) {
+			o := options{root: testenv.ModuleRoot(t), out: t.TempDir(), first: 1, last: 1000, cpuLimit: forever}
+			got, _, err := gradeAccounts(b, o, catches)
+			require.NoError(t, err)
+			require.Equal(t, catches, got[right], got)
+
+			runs, err := filepath.Glob(filepath.Join(o.out, b.Name, "*", "runs", "*"))
+			require.NoError(t, err)
+			for _, run := range runs {
+				requireNoOtherAccountIsRight(t, run)
+			}
+		})
+	}
+}
+
+// requireNoOtherAccountIsRight tries the comparison itself, with another node and with other moments.
+func requireNoOtherAccountIsRight(t *testing.T, run string) {
+	if r, err := result.ReadRun(run); err != nil || len(r.Violations) == 0 {
+		return
+	}
+	v, err := readVerdict(run)
 	require.NoError(t, err)
-	require.Zero(t, grades[wrong])
-	require.Greater(t, grades[right], 9*grades[unsettled])
+	if v.grade(v.Account) != right {
+		return
+	}
+	elsewhere, first, last := *v.Account, *v.Account, *v.Account
+	elsewhere.Nodes, first.At, last.At = []int{v.Nodes + 1}, 0, v.Seconds
+	for _, told := range []result.Account{elsewhere, first, last} {
+		require.Equal(t, wrong, v.grade(&told), "%s: %+v", run, told)
+	}
 }

@@ -1,132 +1,187 @@
 package main
 
 import (
-	"cmp"
-	"fmt"
-	"math"
-	"os"
-	"path/filepath"
 	"slices"
-	"strings"
+	"sort"
 
-	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/history"
-	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/zk"
 )
 
-// witness has the simulator add to each node's log what it sees from outside the server: each
-// transaction that is applied, and each taking of office. No account reads these lines.
-var witness = []edit{
-	{File: "cluster/sim/driver.go", Find: `import (`, Replace: `import ("fmt"`},
-	{File: "cluster/sim/driver.go", Find: `o.cluster.invariants.applied(`, Replace: `
-		o.log.add(logEntry{at: o.cluster.now(), text: fmt.Sprint("witness ", uint64(previous), uint64(proposal.Zxid), checksum())})
-		o.cluster.invariants.applied(`},
-	{File: "cluster/sim/driver.go", Find: `o.cluster.invariants.led(`, Replace: `
-		o.log.add(logEntry{at: o.cluster.now(), text: fmt.Sprint("witness ", uint64(o.node.Status().Zxid), uint64(epoch)<<32, 0)})
-		o.cluster.invariants.led(`},
+// txn is a transaction, told from any other with its zxid by its content.
+type txn struct {
+	zxid zk.Zxid
+	// after is the one before it in the history of the leader that proposed it.
+	after  *txn
+	author *office
+	// rank is its place among all proposals, and proposed its time.
+	rank     int
+	proposed float64
+	// tree is what it gives on a tree that nothing has damaged, or zero if there was none.
+	tree uint64
 }
 
-// move is a node going from one zxid to the next, or to the start of an epoch that it leads.
-type move struct {
-	at       float64
-	node     int
-	from, to zk.Zxid
-	tree     uint64
+// includes reports whether a history that ends in t has another transaction.
+func (t *txn) includes(other *txn) bool {
+	for t != nil && t != other {
+		if other != nil && t.author != nil && t.author == other.author {
+			return t.rank > other.rank
+		}
+		if t.author != nil {
+			t = t.author.took.tip
+		} else {
+			t = t.after
+		}
+	}
+	return t == other
+}
+
+// office is a leader's time in office.
+type office struct {
+	sighting
+	// took is the tree that it began with, and end the last of its history.
+	took *state
+	end  *txn
+	// under is where its node had last served.
+	under *office
+}
+
+// state is a node's tree after one sighting.
+type state struct {
+	sighting
+	// from is the state that it was made from, which for a snapshot may be another node's.
+	from *state
+	// tip is its last transaction, and serving the leader under which it takes clients.
+	tip     *txn
+	serving *office
+	// astray is set where a tree leaves every leader's history, and marred where it comes out of a snapshot changed.
+	astray, marred bool
+	// spoilt is whether either lies behind it, unless its tree has since been the right one.
+	spoilt bool
+	// loaded is the last snapshot behind it.
+	loaded *state
+}
+
+// applied reports whether a transaction went into this tree.
+func (s *state) applied(t *txn) bool {
+	for ; s != nil; s = s.from {
+		if s.tip == t {
+			return true
+		}
+	}
+	return false
 }
 
 // knowledge is what the simulator saw of one run.
 type knowledge struct {
-	moves []move // in order of time
-	roles []history.RoleChange
-	// owed are the writes that the first violation cites as lost or, if it cites none, all that were acknowledged before it.
-	owed  []zk.Zxid
-	until float64
+	// states are each node's, and offices all, in order of time.
+	states  map[int][]*state
+	offices []*office
+
+	txns map[[2]uint64]*txn
+	sent []*state
+	// results has the first state that each transaction made of each tree.
+	results map[[3]uint64]*state
 }
 
-func readKnowledge(dir string, run *result.Run) (*knowledge, error) {
-	files, _ := filepath.Glob(filepath.Join(dir, "history.jsonl*"))
-	h, err := history.ReadFile(files[0])
-	if err != nil {
-		return nil, err
+func learn(sightings []sighting) *knowledge {
+	k := &knowledge{states: map[int][]*state{}, txns: map[[2]uint64]*txn{}, results: map[[3]uint64]*state{}}
+	for i, seen := range sightings {
+		before := k.stateOf(seen.node, seen.at)
+		s := &state{sighting: seen, from: before, tip: before.tip, serving: before.serving, spoilt: before.spoilt, loaded: before.loaded}
+		s.tree = before.tree
+		switch seen.verb {
+		case "proposes":
+			o := before.serving
+			o.end = &txn{zxid: seen.zxid, after: o.end, author: o, rank: i, proposed: seen.at}
+			k.txns[[2]uint64{uint64(seen.zxid), seen.detail}] = o.end
+			continue
+		case "sends":
+			k.sent = append(k.sent, before)
+			continue
+		case "applies":
+			k.apply(s, seen.tree)
+		case "reloads", "receives":
+			k.load(s, seen.tree)
+		case "serves":
+			k.serve(s)
+		case "rests":
+			s.serving = nil
+		case "dies":
+			s = &state{sighting: seen}
+		}
+		k.states[s.node] = append(k.states[s.node], s)
 	}
-	first := run.Violations[0]
-	k := &knowledge{roles: h.Roles, until: first.At.Seconds()}
-	for _, v := range append(first.Consequences, first) {
-		if v.Rule == "lost-write" && len(v.Ops) > 0 {
-			k.owed, k.until = []zk.Zxid{h.Ops[v.Ops[0]].Reply.Zxid}, max(k.until, v.At.Seconds())
+	return k
+}
+
+// upTo are a node's states up to a moment.
+func (k *knowledge) upTo(node int, at float64) []*state {
+	own := k.states[node]
+	return own[:sort.Search(len(own), func(i int) bool { return own[i].at > at })]
+}
+
+// stateOf is the last of those.
+func (k *knowledge) stateOf(node int, at float64) *state {
+	if own := k.upTo(node, at); len(own) > 0 {
+		return own[len(own)-1]
+	}
+	return &state{}
+}
+
+func latest[T any](all []*T, test func(*T) bool) *T {
+	for _, one := range slices.Backward(all) {
+		if test(one) {
+			return one
 		}
 	}
-	for cited, i := k.owed != nil, 0; !cited && i < len(h.Ops); i++ {
-		if op := &h.Ops[i]; op.Outcome == history.OK && op.Request.Op.IsWrite() && op.Return <= first.At {
-			k.owed = append(k.owed, op.Reply.Zxid)
-		}
+	return nil
+}
+
+func (k *knowledge) apply(s *state, tree uint64) {
+	s.tip, s.tree = k.txns[[2]uint64{uint64(s.zxid), s.detail}], tree
+	if s.tip == nil { // its leader was dying as it sent it
+		s.tip = &txn{zxid: s.zxid, after: s.from.tip}
+		k.txns[[2]uint64{uint64(s.zxid), s.detail}] = s.tip
 	}
-	slices.Sort(k.owed)
-	for node := 1; node <= run.Nodes; node++ {
-		log, err := os.ReadFile(filepath.Join(dir, "logs", fmt.Sprintf("node-%d.log", node)))
-		if err != nil {
-			return nil, err
-		}
-		for line := range strings.Lines(string(log)) {
-			m := move{node: node}
-			if _, err := fmt.Sscanf(line, "%f INFO witness %d %d %d", &m.at, &m.from, &m.to, &m.tree); err == nil {
-				k.moves = append(k.moves, m)
+	s.astray = s.tip.after != s.from.tip
+	// Where equal trees take one transaction differently, a snapshot changed something that no checksum covers.
+	key := [3]uint64{s.from.tree, uint64(s.zxid), s.detail}
+	if first := k.results[key]; first == nil {
+		k.results[key] = s
+	} else if first.tree != tree {
+		for _, suspect := range []*state{first, s} {
+			if suspect.loaded != nil {
+				suspect.loaded.marred, suspect.spoilt = true, true
 			}
 		}
 	}
-	slices.SortStableFunc(k.moves, func(a, b move) int { return cmp.Compare(a.at, b.at) })
-	return k, nil
+	if s.spoilt = s.spoilt || s.astray; !s.spoilt && (s.tip.tree == 0 || s.loaded == nil) {
+		s.tip.tree = tree
+	}
 }
 
-// origin is the first move that left a write behind.
-type origin struct {
-	move
-	write zk.Zxid
+func (k *knowledge) load(s *state, tree uint64) {
+	ends := func(source *state) bool { return source.tip != nil && source.tip.zxid == s.zxid }
+	source := latest(k.sent, ends)
+	if s.verb == "reloads" {
+		source = latest(k.states[s.node], func(own *state) bool { return ends(own) && (own.verb == "applies" || own.verb == "receives") })
+	}
+	if s.from, s.tip, s.tree, s.loaded, s.spoilt = source, nil, tree, s, false; source != nil {
+		s.tip, s.marred = source.tip, source.tree != tree
+		s.spoilt = source.spoilt || s.marred
+	}
 }
 
-func (k *knowledge) origins() (all []origin) {
-	passed, trees := map[zk.Zxid]bool{}, map[zk.Zxid]uint64{}
-	for _, m := range k.moves {
-		if m.at > k.until {
-			break
-		}
-		first, _ := slices.BinarySearch(k.owed, m.from+1)
-		for _, write := range k.owed[first:] {
-			if write >= m.to {
-				break
-			}
-			if !passed[write] {
-				passed[write], all = true, append(all, origin{m, write})
-			}
-		}
-		// A snapshot that is not what its zxid says skips nothing, and shows in the next tree.
-		if trees[m.to] = cmp.Or(trees[m.to], m.tree); m.tree != trees[m.to] && len(all) == 0 && len(k.owed) == 1 && k.owed[0] <= m.to {
-			passed[k.owed[0]], all = true, append(all, origin{m, k.owed[0]})
-		}
+func (k *knowledge) serve(s *state) {
+	if leader := int(s.detail); leader != s.node {
+		s.serving = latest(k.offices, func(o *office) bool { return o.node == leader && o.zxid == s.zxid })
+		s.astray = s.serving != nil && !s.serving.end.includes(s.tip)
+		s.spoilt = s.spoilt || s.astray
+		return
 	}
-	return all
-}
-
-// precision is that of the times in a run folder.
-const precision = 2e-6
-
-// bearsOut reports whether an account names the origin's node while it was out of service just before, or else the stop that took the write's last copy.
-func (k *knowledge) bearsOut(told *result.Account, o origin) bool {
-	if told.At > o.at+precision {
-		return false
+	s.serving = &office{sighting: s.sighting, took: s, end: s.tip}
+	if last := latest(k.states[s.node], func(own *state) bool { return own.serving != nil }); last != nil {
+		s.serving.under = last.serving
 	}
-	if strings.Contains(told.Text, "No node was left with") {
-		stopped := slices.ContainsFunc(k.roles, func(r history.RoleChange) bool {
-			return slices.Contains(told.Nodes, r.Node) && r.Role == string(cluster.Down) && math.Abs(r.At.Seconds()-told.At) < 0.1
-		})
-		return stopped && !slices.ContainsFunc(k.moves, func(m move) bool { return m.to == o.write && m.at > told.At+0.1 })
-	}
-	servedSince := slices.ContainsFunc(k.moves, func(m move) bool {
-		return m.node == o.node && m.to.Counter() == 0 && told.At < m.at && m.at < o.at // it led in between
-	})
-	stoppedSince := slices.ContainsFunc(k.roles, func(r history.RoleChange) bool {
-		return r.Node == o.node && r.Role == string(cluster.Down) && told.At < r.At.Seconds() && r.At.Seconds() < o.at
-	})
-	return slices.Equal(told.Nodes, []int{o.node}) && !servedSince && !stoppedSince
+	k.offices = append(k.offices, s.serving)
 }

@@ -56,6 +56,9 @@ func run(o options, names []string) error {
 		return err
 	}
 	if o.accounts {
+		if len(names) == 0 {
+			bugs = slices.DeleteFunc(bugs, func(b bug) bool { return !forksData(b) })
+		}
 		return judgeAccounts(bugs, o)
 	}
 	if o.mutants > 0 {

@@ -110,5 +110,6 @@ func (r restorer) Finish(zxid zk.Zxid) error {
 	}
 	r.node.tree, r.node.auditee = tree, auditee{}
 	r.node.storage.loggedCount, r.node.storage.loggedBytes = 0, 0
+	r.node.logTree("loaded a snapshot")
 	return nil
 }

@@ -45,7 +45,10 @@ func (r *replica) Disconnect(peer int, reason string) {
 
 func (r *replica) Store(write zab.Write) { (*Node)(r).queueWrite(write) }
 
-func (r *replica) Snapshot() io.Reader { return r.tree.Freeze().Reader() }
+func (r *replica) Snapshot() io.Reader {
+	(*Node)(r).logTree("sending a snapshot")
+	return r.tree.Freeze().Reader()
+}
 
 func (r *replica) Restore() zab.Restorer { return (*Node)(r).newRestorer() }
 
@@ -89,6 +92,7 @@ func (n *Node) applyToTree(proposal zk.Proposal) (origin, error) {
 	if err := n.tree.Apply(proposal.Zxid, txn, &n.result); err != nil {
 		return from, fmt.Errorf("applying transaction %v: %w", proposal.Zxid, err)
 	}
+	n.logJump(previous, proposal.Zxid)
 	n.storage.loggedCount++
 	n.storage.loggedBytes += int64(len(proposal.Payload))
 	if n.env.Observer != nil {

@@ -167,6 +167,7 @@ func (n *Node) startLogJob() {
 	// The tree holds only what is durable, unless a snapshot from the leader waits to be installed.
 	if n.serving() && !s.snapshotting && (s.loggedCount >= s.dueCount || s.loggedBytes >= n.config.SnapBytes) {
 		s.snapshotting, s.loggedCount, s.loggedBytes = true, 0, 0
+		n.logTree("saving a snapshot")
 		s.nextJob().view = &frozen{n.tree.Freeze(), n.zab.Lineage()}
 		n.planSnapshot()
 	}

@@ -15,6 +15,7 @@ import (
 	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/internal/report"
 	"github.com/zabotage/zabotage/result"
+	"github.com/zabotage/zabotage/zk"
 )
 
 // Of gives the account of a run's first violation, or nil if the record adds nothing to its proof.
@@ -22,20 +23,31 @@ func Of(r *result.Run, records report.Records, logs report.Logs) *result.Account
 	if len(r.Violations) == 0 {
 		return nil
 	}
-	c := &inquiry{run: r, violation: r.Violations[0], logs: logs}
+	c := &inquiry{run: r, violation: r.Violations[0], logs: logs, lastAnswers: map[int]time.Duration{}}
+	c.milestones, c.trails = readMilestones(logs, r.Nodes)
+	c.succession = c.milestones.succession()
+	// After a start on another ensemble's data, the logs tell of two histories with the same zxids.
+	mixed := slices.ContainsFunc(r.Faults, func(f result.Fault) bool {
+		return f.Kind == "wrong-data" && f.TookEffect && f.Start <= c.violation.At.Seconds()
+	})
+	if !mixed {
+		c.departures = c.findDepartures()
+	}
 	if c.violation.Rule == history.ServerDied {
 		return c.death()
 	}
-	c.milestones = readMilestones(logs, r.Nodes)
 	c.read(records)
-	if c.violation.Rule == history.NeverRecovered {
-		return c.stranding()
+	// Lost or forked data explains nearly anything else, so those stories come first, and of them the most direct.
+	stories := []func() *result.Account{
+		c.overrun, c.skip, c.fork, c.astray, c.uncut, c.twins, c.misled, c.laterFork, c.watch, c.session, c.deposedLeader, c.loneLoss,
 	}
-	stories := []func() *result.Account{c.fork, c.uncut, c.watch, c.session, c.deposedLeader, c.loneLoss}
-	if slices.ContainsFunc(r.Faults, func(f result.Fault) bool {
-		return f.Kind == "wrong-data" && f.TookEffect && f.Start <= c.violation.At.Seconds()
-	}) {
-		stories = []func() *result.Account{c.watch, c.session} // the logs then tell of two histories with the same zxids
+	switch {
+	case c.violation.Rule == history.NeverRecovered:
+		return c.stranding()
+	case mixed:
+		stories = []func() *result.Account{c.watch, c.session}
+	case c.violation.Rule == "two-leaders":
+		stories = []func() *result.Account{c.twins}
 	}
 	for _, story := range stories {
 		if told := story(); told != nil {
@@ -51,6 +63,9 @@ type inquiry struct {
 	violation  checker.Violation
 	logs       report.Logs
 	milestones milestones
+	trails     map[int]milestones
+	*succession
+	departures map[milestone]*departure
 
 	conns []*history.Conn
 	roles []history.RoleChange
@@ -59,19 +74,18 @@ type inquiry struct {
 	events []*history.Event
 	// watchers are the last requests before the violation to set or remove a watch that covers its path.
 	watchers []*history.Op
-	// loss is the lost write that the violation or one of its consequences cites, and then the operation that missed it.
-	loss   []*history.Op
-	reigns []*reign
+	// loss is the proof of a lost write: the write, and then the operation that missed it.
+	loss []*history.Op
+	// lastChange is the last acknowledged write to the violation's path before it, and newest the highest zxid of any reply.
+	lastChange, newest zk.Zxid
+	// lastAnswers has the time of each connection's last success.
+	lastAnswers map[int]time.Duration
 }
 
 const maxWatchers = 500
 
 func (c *inquiry) read(records report.Records) {
-	v, lost := c.violation, c.violation
-	if i := slices.IndexFunc(v.Consequences, func(v checker.Violation) bool { return v.Rule == lostWrite }); i >= 0 && v.Rule != lostWrite {
-		lost = v.Consequences[i]
-	}
-	c.reigns = c.milestones.reigns()
+	v := c.violation
 	// Whatever can be read of a damaged history is still true.
 	_ = records(func(r history.Record) {
 		switch r.Type {
@@ -87,18 +101,30 @@ func (c *inquiry) read(records report.Records) {
 			if slices.Contains(v.Ops, r.ID) {
 				c.proof = append(c.proof, r.Op)
 			}
-			if lost.Rule == lostWrite && slices.Contains(lost.Ops, r.ID) {
-				c.loss = append(c.loss, r.Op)
-			}
 			if r.At <= v.At && touchesWatch(&r.Op.Request, v.Path) {
 				c.watchers = append(c.watchers[max(len(c.watchers)-maxWatchers, 0):], r.Op)
 			}
 		case history.ReplyRecord:
-			if isAcknowledged(r.Op) && r.At <= max(v.At, lost.At) {
-				c.acknowledged(r.Op)
+			if r.Op.Outcome != history.OK {
+				break
+			}
+			if c.lastAnswers[r.Op.Conn] = r.At; r.At > v.At {
+				break
+			}
+			c.newest = max(c.newest, r.Op.Reply.Zxid)
+			if c.told(r.Op); isAcknowledged(r.Op) {
+				c.passedOver(r.Op)
 			}
 		}
 	})
+	if v.Rule == lostWrite && len(c.proof) > 1 {
+		// The operation that missed the write may have been sent before it.
+		c.loss = slices.SortedStableFunc(slices.Values(c.proof), func(a, b *history.Op) int { return slices.Index(v.Ops, a.ID) - slices.Index(v.Ops, b.ID) })
+	}
+}
+
+func (c *inquiry) ordererOf(op *history.Op) *reign {
+	return c.orderer(c.conns[op.Conn].Node, op.Return, op.Reply.Zxid)
 }
 
 const lostWrite = "lost-write"

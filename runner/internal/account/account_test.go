@@ -85,7 +85,7 @@ func TestApachesLostWritesAreLaidOnTheEpochThatCameFirst(t *testing.T) {
 	told := s.account(checker.Violation{Rule: lostWrite, At: at(37.5), Ops: []int{lost, s.did(37.5, 0, write, 0x300000004)}}, string(logs))
 	assert.Equal(t, "2 writes, 0x10000003d to 0x1000000a4, were acknowledged by 25.20 s while node 2 led, and nodes 2 and 3 had them. "+
 		"At 30.83 s the fault crash (on epoch-stored at node 1) hit node 1, which came back with epoch 2 stored, but without them. "+
-		"At 36.60 s node 1 won the election on its newer epoch (2, against node 3's 1), with a log that ended at 0x10000003c, and went on to lead epoch 3. "+
+		"At 36.60 s node 1 won the election on its newer epoch (2, against node 3's 1), with 0x10000003c as its last zxid, and went on to lead epoch 3. "+
 		"At 36.72 s node 3 cut its log back. At 39.86 s node 2 took a snapshot from the leader.", told.Text)
 	assert.Equal(t, []int{1}, told.Nodes)
 	assert.InDelta(t, 36.6, told.At, 0.01)
@@ -102,11 +102,11 @@ func TestNoElectionIsBlamedForAWriteThatItsWinnerHad(t *testing.T) {
 	s.did(4.95, 1, write, 0x200000001) // a log line can reach the harness after a reply
 	v := checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{lost, s.did(9, 2, read, 0x200000001)}}
 	told := s.account(v, strings.ReplaceAll(twoReigns, "LAST", "0x100000005"))
-	assert.Contains(t, told.Text, "the logs do not show where it was lost")
+	assert.Contains(t, told.Text, "The logs do not show where it was lost")
 	assert.Equal(t, []int{3}, told.Nodes)
 
 	told = s.account(v, strings.ReplaceAll(twoReigns, "LAST", "0x100000004"))
-	assert.Contains(t, told.Text, "At 4.90 s node 2 won the election, with a log that ended at 0x100000004")
+	assert.Contains(t, told.Text, "At 4.90 s node 2 won the election, with 0x100000004 as its last zxid")
 	early := checker.Violation{Rule: lostWrite, At: at(4), Ops: []int{lost, s.did(4, 2, read, 0x100000004)}}
 	assert.NotContains(t, s.account(early, strings.ReplaceAll(twoReigns, "LAST", "0x100000004")).Text, "won the election", "it was missed before that")
 	assert.Nil(t, s.account(v, ""), "logs that it cannot read give no account")
@@ -126,7 +126,7 @@ func TestAWriteThatOneNodeLacksIsLaidOnItsOnlyCatchUp(t *testing.T) {
 	assert.InDelta(t, 4, told.At, 1e-6)
 
 	restarted := logs + "\n3 6.0 level=INFO msg=\"recovered from disk\" last=0x100000009 currentEpoch=1"
-	assert.Contains(t, s.account(v, restarted).Text, "the logs do not show where it was lost")
+	assert.Contains(t, s.account(v, restarted).Text, "The logs do not show where it was lost")
 }
 
 func TestACrashIsNotBlamedForWhatACutHadAlreadyTaken(t *testing.T) {

@@ -10,6 +10,7 @@ import (
 
 	"github.com/dustin/go-humanize/english"
 
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -17,31 +18,75 @@ import (
 // stops are the kinds of fault after which a server starts from its disk.
 var stops = []string{"crash", "power-loss", "wipe", "corrupt", "restart", "disk-full", "disk-error"}
 
-// fork tells of a leader that took office without writes that had been acknowledged.
-func (c *inquiry) fork() *result.Account {
-	var r *reign
-	if len(c.loss) > 0 && isAcknowledged(c.loss[0]) {
-		// An election after the write was missed is not why it was.
-		if _, r = c.firstToLack(c.loss[0]); r != nil && len(c.loss) > 1 && r.elected > c.loss[len(c.loss)-1].Return {
-			return nil
-		}
-	} else if i := slices.IndexFunc(c.reigns, func(r *reign) bool { return r.lacks.count > 0 && r.elected <= c.violation.At }); i >= 0 {
-		r = c.reigns[i]
-	}
-	if r == nil || r.lacks.count == 0 {
+// fork tells of a leader that took office without writes that clients had been told of.
+func (c *inquiry) fork() *result.Account { return c.tellFork(c.usurper()) }
+
+// laterFork is for checks that judge with hindsight, and so may object to an answer from before the election.
+func (c *inquiry) laterFork() *result.Account {
+	i := slices.IndexFunc(c.reigns, func(r *reign) bool { return r.lacks.count+r.undoes.count > 0 })
+	if i < 0 || len(c.loss) > 0 {
 		return nil
 	}
-	f := &fork{inquiry: c, reign: r, deciding: map[milestone]bool{}}
+	return c.tellFork(c.reigns[i])
+}
+
+func (c *inquiry) tellFork(r *reign) *result.Account {
+	if r == nil {
+		return nil
+	}
+	f := &fork{inquiry: c, reign: r, lacks: r.lacks, deciding: map[milestone]bool{}}
+	if r.lacks.count == 0 {
+		f.lacks = r.undoes
+	}
 	told := f.tell()
 	told.Steps = f.steps()
 	return told
+}
+
+// usurper is that leader.
+func (c *inquiry) usurper() *reign {
+	if len(c.loss) == 0 {
+		return c.latest(func(r *reign) bool { return r.lacks.count+r.undoes.count > 0 && r.elected <= c.violation.At })
+	}
+	write, finder := c.loss[0], c.loss[len(c.loss)-1]
+	if r := c.firstWithout(write, finder); r != nil || !isAcknowledged(finder) {
+		return r
+	}
+	// Where two lead at once, the write that was acknowledged first may be the newer leader's.
+	return c.firstWithout(finder, write)
+}
+
+// firstWithout is the first leader since which none has had a write, as of the one under which a node gave another answer.
+func (c *inquiry) firstWithout(write, answer *history.Op) (first *reign) {
+	orderer, under := c.ordererOf(write), c.servedUnder(c.conns[answer.Conn].Node, answer.Return)
+	if orderer == nil || under == nil {
+		return nil
+	}
+	if shown := c.ordererOf(answer); shown != nil && shown.index > under.index && shown.epoch > under.epoch {
+		under = shown // a log line can reach the harness after a reply
+	}
+	for i := under.index; i > orderer.index && c.reigns[i].keeps(orderer) < write.Reply.Zxid; i-- {
+		if c.reigns[i].lacks.count > 0 {
+			first = c.reigns[i]
+		}
+	}
+	return first
 }
 
 type fork struct {
 	*inquiry
 	*reign
 	story
+	lacks    writes
 	deciding map[milestone]bool
+}
+
+// subject is the start of a sentence about the writes, and them what stands for them later.
+func (w *writes) subject() (subject, them string) {
+	if w.count == 1 {
+		return fmt.Sprintf("Write %v was", w.last), "it"
+	}
+	return fmt.Sprintf("%s, %v to %v, were", english.Plural(w.count, "write", ""), w.first, w.last), "them"
 }
 
 const forever = time.Duration(math.MaxInt64)
@@ -49,22 +94,30 @@ const forever = time.Duration(math.MaxInt64)
 func (f *fork) tell() *result.Account {
 	w := &f.lacks
 	keepers := f.keepers()
-	subject, them := fmt.Sprintf("Write %v was", w.last), "it"
-	if w.count > 1 {
-		subject, them = fmt.Sprintf("%s, %v to %v, were", english.Plural(w.count, "write", ""), w.first, w.last), "them"
+	subject, them := w.subject()
+	if subject += " acknowledged"; f.reign.lacks.count == 0 {
+		subject, them = fmt.Sprintf("Transaction %v had been shown to a client", w.last), "it"
 	}
 	where := ""
 	if holders := slices.Sorted(maps.Keys(keepers)); len(holders) > 0 {
 		where = fmt.Sprintf(", and %s had %s", nodeList(holders), them)
 	}
-	f.say("%s acknowledged by %s while node %d led%s.", subject, clock(w.until), w.orderedBy.node, where)
+	f.say("%s by %s while node %d led%s.", subject, clock(w.until), w.orderedBy.node, where)
 
 	cut := f.tellEarlierCuts()
-	struck, nodes, when := f.tellRestarts(them, cut)
-	if struck == f.run.Nodes {
-		f.say("No node was left with %v.", w.last)
+	starts, nodes, when := f.tellRestarts(them, cut)
+	gone := w.first
+	if len(f.loss) > 0 {
+		gone = min(max(gone, f.loss[0].Reply.Zxid), w.last)
+	}
+	// Only of the node that ordered them is it known that the stop took a copy.
+	if len(starts) == f.run.Nodes && slices.Contains(nodes, w.orderedBy.node) && !slices.ContainsFunc(starts, func(m milestone) bool { return m.last >= gone }) {
+		f.say("No node was left with %v.", gone)
 		f.say("At %s node %d began to lead, with a log that ended at %v.", clock(f.at), f.node, f.last)
 		return f.account(when, nodes...)
+	}
+	if len(starts) == f.run.Nodes {
+		f.say("Every node had by then started without %v.", w.last)
 	}
 	f.tellElection(keepers)
 	return f.account(f.elected, f.node)
@@ -109,12 +162,12 @@ func (f *fork) tellEarlierCuts() map[int]bool {
 	return cut
 }
 
-// tellRestarts names the faults after which a node started without the writes, and returns how many nodes did so, and the last such fault.
+// tellRestarts names the faults after which a node started without the writes, and returns those starts, and the last such fault.
 // A node that was down before the first of them is no news, unless it is the leader.
-func (f *fork) tellRestarts(them string, cut map[int]bool) (struck int, lastNodes []int, lastAt time.Duration) {
+func (f *fork) tellRestarts(them string, cut map[int]bool) (starts milestones, lastNodes []int, lastAt time.Duration) {
 	byFault := map[*result.Fault]milestones{}
 	for node := 1; node <= f.run.Nodes; node++ {
-		start := f.milestones.of(node, f.lacks.until, f.at).latest(started)
+		start := f.startWithout(node)
 		if later := f.milestones.of(node, f.at, forever); start == nil && len(later) > 0 && later[0].step == started {
 			start = &later[0] // it was down at the election
 		}
@@ -125,7 +178,7 @@ func (f *fork) tellRestarts(them string, cut map[int]bool) (struck int, lastNode
 		if fault == nil {
 			continue
 		}
-		if struck++; fault.Start >= f.lacks.from.Seconds() || node == f.node {
+		if starts = append(starts, *start); fault.Start >= f.lacks.from.Seconds() || node == f.node {
 			byFault[fault], f.deciding[*start] = append(byFault[fault], *start), true
 		}
 	}
@@ -144,7 +197,22 @@ func (f *fork) tellRestarts(them string, cut map[int]bool) (struck int, lastNode
 		}
 		f.say("At %s the fault %s hit %s, which came back %s.", clock(lastAt), describeFault(fault), nodeList(lastNodes), without)
 	}
-	return struck, lastNodes, lastAt
+	return starts, lastNodes, lastAt
+}
+
+// startWithout is the first of a node's starts since which it has lacked the writes. For a winner that later came back with a newer epoch, it is that start.
+func (f *fork) startWithout(node int) (start *milestone) {
+	old := f.lacks.last.Epoch()
+	for _, m := range f.milestones.of(node, f.lacks.until, f.at) {
+		switch {
+		case m.knowsLast && !f.lacks.missingAt(m):
+			start = nil
+		case m.step != started:
+		case start == nil, node == f.node && node != f.lacks.orderedBy.node && start.epoch <= old && old < m.epoch:
+			start = &m
+		}
+	}
+	return start
 }
 
 func describeFault(f *result.Fault) string {
@@ -171,7 +239,8 @@ func (f *fork) tellElection(keepers map[int]milestone) {
 			how = fmt.Sprintf(" on its newer epoch (%d, against node %d's %d)", mine, node, theirs)
 		}
 	}
-	f.say("At %s node %d won the election%s, with a log that ended at %v, and went on to lead epoch %d.", clock(f.elected), f.node, how, f.last, f.epoch)
+	f.tellBrokenCatchUp()
+	f.say("At %s node %d won the election%s, with %v as its last zxid, and went on to lead epoch %d.", clock(f.elected), f.node, how, f.last, f.epoch)
 	if old := f.lacks.orderedBy; f.lacks.until > f.at && old.node != f.node {
 		f.say("Node %d went on acknowledging writes in epoch %d meanwhile%s.", old.node, old.epoch, f.during(old.node, f.lacks.until))
 	}
@@ -181,6 +250,30 @@ func (f *fork) tellElection(keepers map[int]milestone) {
 			f.deciding[m] = true
 			f.say("At %s node %d %s.", clock(m.at), m.node, m.step)
 		}
+	}
+}
+
+// tellBrokenCatchUp tells of a winner that got its newer epoch from a catch-up which left it without the writes, with no stop in between.
+func (f *fork) tellBrokenCatchUp() {
+	own := f.milestones.of(f.node, f.lacks.until, f.elected)
+	for i, m := range slices.Backward(own) {
+		if m.step == started || m.step == follows || m.step == leads {
+			return
+		}
+		if !m.step.catchesUp() || i+1 == len(own) {
+			continue
+		}
+		vote := own[i+1]
+		epoch := vote.epoch
+		if wrote := f.trails[f.node].of(f.node, m.at, vote.at).latest(stored); wrote != nil {
+			epoch = wrote.epoch
+		}
+		if vote.step == looking && f.lacks.missingAt(vote) && epoch > f.lacks.last.Epoch() {
+			f.deciding[m], f.deciding[vote] = true, true
+			f.say("At %s node %d %s, and took on epoch %d. That was broken off, and at %s it voted with the new epoch and its old zxid.",
+				clock(m.at), f.node, m.step, epoch, clock(vote.at))
+		}
+		return
 	}
 }
 

@@ -9,11 +9,11 @@ import (
 
 // loneLoss says what is known of a lost write that every leader's log had room for.
 func (c *inquiry) loneLoss() *result.Account {
-	if len(c.loss) < 2 || !isAcknowledged(c.loss[0]) {
+	if len(c.loss) == 0 || !isAcknowledged(c.loss[0]) {
 		return nil
 	}
 	write, finder := c.loss[0], c.loss[len(c.loss)-1]
-	orderer, _ := c.successors(write)
+	orderer := c.ordererOf(write)
 	if orderer == nil {
 		return nil
 	}
@@ -24,7 +24,12 @@ func (c *inquiry) loneLoss() *result.Account {
 	moment := finder.Return
 	missed, leader := c.failedCatchUp(node, write, finder)
 	if missed == nil {
-		s.say("No leader had by then taken office with a log that ended before it, so the logs do not show where it was lost.")
+		if c.latest(func(r *reign) bool {
+			return r.index > orderer.index && r.elected <= finder.Return && r.keeps(orderer) < write.Reply.Zxid
+		}) == nil {
+			s.say("No leader had by then taken office with a log that ended before it.")
+		}
+		s.say("The logs do not show where it was lost.")
 	} else {
 		moment = missed.at
 		s.say("At %s node %d %s, from %v, which is before that write. Its leader, node %d, had a log that went past it.",
@@ -42,6 +47,9 @@ func (c *inquiry) loneLoss() *result.Account {
 
 // failedCatchUp is the only catch-up that can have left a node without a write, if there is just one, and the leader that served it.
 func (c *inquiry) failedCatchUp(node int, write, finder *history.Op) (*milestone, *reign) {
+	if c.trails[node].latest(jumped) != nil {
+		return nil, nil // its log would have shown the gap
+	}
 	lacksIt := func(m milestone) bool { return m.step.catchesUp() && m.knowsLast && m.last < write.Reply.Zxid }
 	own := c.milestones.of(node, write.Call, finder.Return)
 	i := slices.IndexFunc(own, lacksIt)

@@ -26,7 +26,18 @@ const (
 	byDiff  step = "began to catch up by DIFF"
 	byTrunc step = "cut its log back"
 	bySnap  step = "took a snapshot from the leader"
+
+	// These do not say where its log ends, and stand only in its trail.
+	stored step = "stored its leader's epoch"
+	jumped step = "jumped"
+	saved  step = "saved a snapshot"
+	sent   step = "sent a snapshot"
+	loaded step = "loaded a snapshot"
 )
+
+func (s step) isDetail() bool {
+	return s == stored || s == jumped || s == saved || s == sent || s == loaded
+}
 
 func (s step) catchesUp() bool { return s == byDiff || s == byTrunc || s == bySnap }
 
@@ -39,9 +50,19 @@ type milestone struct {
 	last      zk.Zxid
 	knowsLast bool
 	epoch     zk.Epoch
+	// accepted is the epoch that it had promised.
+	accepted      zk.Epoch
+	knowsAccepted bool
+	// leader is the node that it follows or catches up with.
+	leader int
+	// tree is the last zxid that it has applied after the step, and digest that of its tree then.
+	tree   zk.Zxid
+	digest uint64
+	// byZabd is false of Apache, whose zxids may be of its tree, or stand for the start of an epoch.
+	byZabd bool
 }
 
-// dialect reads one step from the log of zabd or of Apache. Its groups are called last, epoch, zxid (for its epoch) and sid.
+// dialect reads one step from the log of zabd or of Apache. Its groups are called as the fields are, or zxid (for its epoch) or sid.
 type dialect struct {
 	step step
 	// phrase is quicker to look for than the pattern.
@@ -53,30 +74,43 @@ func said(s step, phrase, rest string) dialect {
 	return dialect{s, phrase, regexp.MustCompile(regexp.QuoteMeta(phrase) + rest)}
 }
 
-const zabdLast = `(?:.* last=(?P<last>0x\w+))?`
+const (
+	zabdLast   = `(?:.* peer=(?P<leader>\d+))?(?:.* last=(?P<last>0x\w+))?`
+	zabdDigest = `.* zxid=(?P<tree>0x\w+) digest=(?P<digest>\w+)`
+)
 
-var dialects = []dialect{
-	said(started, "recovered from disk", zabdLast+`.* currentEpoch=(?P<epoch>\d+)`),
+var dialects = slices.Concat(zabdDialects, apacheDialects)
+
+var zabdDialects = []dialect{
+	said(started, "recovered from disk", zabdLast+`(?: applied=(?P<tree>0x\w+) acceptedEpoch=(?P<accepted>\d+))?.* currentEpoch=(?P<epoch>\d+)`),
 	said(looking, "election started", zabdLast),
 	said(elected, "elected leader", zabdLast),
 	said(leads, "serving clients", `.* role=(?:leader|standalone) .* epoch=(?P<epoch>\d+) zxid=(?P<last>0x\w+)`),
-	said(follows, "serving clients", `.* epoch=(?P<epoch>\d+)`),
+	said(follows, "serving clients", `.* leader=(?P<leader>\d+) epoch=(?P<epoch>\d+) zxid=(?P<tree>0x\w+)`),
 	said(byDiff, "catching up by DIFF", zabdLast),
 	said(byTrunc, "catching up by TRUNC", zabdLast),
 	said(bySnap, "catching up by SNAP", zabdLast),
+	said(jumped, "zxid jumped", `.* from=(?P<last>0x\w+) to=(?P<tree>0x\w+)`),
+	said(saved, "saving a snapshot", zabdDigest),
+	said(sent, "sending a snapshot", zabdDigest),
+	said(loaded, "loaded a snapshot", zabdDigest),
+}
 
+var apacheDialects = []dialect{
 	said(started, "[main", `.* Snapshot loaded in .* highest zxid is (?P<last>0x\w+)`),
 	said(looking, "New election. My id", `.* proposed zxid=(?P<last>0x\w+)`),
 	said(looking, "Notification: my state:LOOKING", `; n.sid:(?P<sid>\d+), n.state:LOOKING, n.leader:(?P<sid>\d+),.* n.peerEpoch:(?P<epoch>0x\w+), n.zxid:(?P<last>0x\w+)`),
 	said(elected, "LEADING - LEADER ELECTION TOOK", ``),
 	said(leads, "Have quorum of supporters", `.* last processed zxid: (?P<zxid>0x\w+)`),
+	said(follows, "Learner received UPTODATE", ``),
+	said(stored, "Set the current epoch to", ` (?P<epoch>\d+)`),
 	said(byDiff, "Getting a diff from the leader", ``),
 	said(byTrunc, "Truncating log to get in sync with the leader", ``),
 	said(bySnap, "Getting a snapshot from leader", ``),
 }
 
 func parseMilestone(node int, line cluster.LogLine) (m milestone, found bool) {
-	for _, d := range dialects {
+	for place, d := range dialects {
 		if !strings.Contains(line.Text, d.phrase) {
 			continue
 		}
@@ -84,10 +118,18 @@ func parseMilestone(node int, line cluster.LogLine) (m milestone, found bool) {
 		if groups == nil {
 			continue
 		}
-		m = milestone{at: line.At, node: node, step: d.step}
+		m = milestone{at: line.At, node: node, step: d.step, leader: node, byZabd: place < len(zabdDialects)}
 		for i, name := range d.pattern.SubexpNames() {
 			switch number, err := strconv.ParseUint(groups[i], 0, 64); {
+			case name == "digest":
+				m.digest, _ = strconv.ParseUint(groups[i], 16, 64)
 			case err != nil:
+			case name == "leader":
+				m.leader = int(number)
+			case name == "tree":
+				m.tree = zk.Zxid(number)
+			case name == "accepted":
+				m.accepted, m.knowsAccepted = zk.Epoch(number), true
 			case name == "last":
 				m.last, m.knowsLast = zk.Zxid(number), true
 			case name == "epoch":
@@ -106,10 +148,15 @@ func parseMilestone(node int, line cluster.LogLine) (m milestone, found bool) {
 // milestones are in order of time.
 type milestones []milestone
 
-func readMilestones(logs report.Logs, nodes int) (all milestones) {
+// readMilestones also returns each node's trail: all its lines as they stand, with the details.
+func readMilestones(logs report.Logs, nodes int) (all milestones, trails map[int]milestones) {
+	trails = map[int]milestones{}
 	for node, line := range logs {
 		m, found := parseMilestone(node, line)
 		if !found {
+			continue
+		}
+		if trails[node] = append(trails[node], m); m.step.isDetail() {
 			continue
 		}
 		if last := len(all) - 1; last >= 0 && all[last].node == node && all[last].absorbs(&m) {
@@ -125,7 +172,7 @@ func readMilestones(logs report.Logs, nodes int) (all milestones) {
 		}
 		slices.SortStableFunc(all, func(a, b milestone) int { return cmp.Compare(a.at, b.at) })
 	}
-	return all
+	return all, trails
 }
 
 // absorbs passes on to a node's next milestone what cannot have changed, and reports whether that one adds nothing more.
@@ -165,8 +212,16 @@ func (all milestones) latest(s step) *milestone {
 
 func (m milestone) String() string {
 	text := string(m.step)
+	switch {
+	case m.step == jumped:
+		return fmt.Sprintf("applied %v straight after %v", m.tree, m.last)
+	case m.step == saved || m.step == sent || m.step == loaded:
+		return fmt.Sprintf("%s at %v, with digest %x", text, m.tree, m.digest)
+	case m.step == follows && m.epoch != 0:
+		text += fmt.Sprintf(" node %d, with %v applied", m.leader, m.tree)
+	}
 	if m.knowsLast {
-		text += map[bool]string{true: ", from ", false: ", with its log up to "}[m.step.catchesUp()] + m.last.String()
+		text += map[bool]string{true: ", from ", false: ", at zxid "}[m.step.catchesUp()] + m.last.String()
 	}
 	if m.epoch != 0 {
 		text += fmt.Sprintf(", in epoch %d", m.epoch)

@@ -41,15 +41,27 @@ func (c *inquiry) death() *result.Account {
 		return nil
 	}
 	var s story
+	var steps []result.Step
 	node, words := v.Nodes[0], strings.TrimSpace(lines[max(i, 0)])
 	s.say("At %s the server on node %d stopped by itself: %.*s.", clock(v.At), node, maxQuote, strings.TrimSuffix(words, "."))
 	if f := c.lastFault(node, 0, v.At); f != nil {
 		s.say("The last fault on that node was %s, at %.2f s.", describeFault(f), f.Start)
+		own := c.milestones.of(node, 0, time.Duration(f.Start*float64(time.Second)))
+		if last := len(own) - 1; last >= 0 && own[last].step.catchesUp() && slices.Contains(stops, f.Kind) {
+			s.say("It had not finished catching up: at %s it %s.", clock(own[last].at), own[last].step)
+			steps = deciding(own[last])
+		}
+	}
+	if found := c.departuresOf(node, v.At); len(found) > 0 {
+		d := found[len(found)-1]
+		s.say("Its tree had left the leaders' history: at %s node %d %s.", clock(d.at), d.node, d.milestone)
+		steps = deciding(d.milestone)
 	}
 	told := s.account(v.At, node)
+	told.Steps = steps
 	for from, line := range c.logs {
 		if from == node && line.At <= v.At+time.Second && words != "" && strings.Contains(line.Text, words) {
-			told.Steps = []result.Step{{At: seconds(line.At), Node: node, Text: fmt.Sprintf("%.*s", maxQuote, line.Text), Deciding: true}}
+			told.Steps = append(slices.Clip(steps), result.Step{At: seconds(line.At), Node: node, Text: fmt.Sprintf("%.*s", maxQuote, line.Text), Deciding: true})
 		}
 	}
 	return told

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -17,7 +18,11 @@ var cutOrReload = regexp.MustCompile(`(Truncating log to get in sync with the le
 // uncut tells of servers that differ because one kept what its leader had it cut from its log.
 func (c *inquiry) uncut() *result.Account {
 	diverged := func(v checker.Violation) bool { return v.Rule == "servers-diverged" }
-	if !diverged(c.violation) && !slices.ContainsFunc(c.violation.Consequences, diverged) {
+	differ := slices.ContainsFunc(c.run.Violations, func(v checker.Violation) bool { return diverged(v) || slices.ContainsFunc(v.Consequences, diverged) })
+	answered := func(node int, since time.Duration) bool {
+		return slices.ContainsFunc(c.proof, func(op *history.Op) bool { return op.Answered() && op.Return > since && c.conns[op.Conn].Node == node })
+	}
+	if !slices.Contains([]string{"durability", "linearizability", "reads"}, c.violation.Check) && !diverged(c.violation) {
 		return nil
 	}
 	type cut struct {
@@ -38,7 +43,7 @@ func (c *inquiry) uncut() *result.Account {
 		}
 		order, pending := ordered[node]
 		delete(ordered, node)
-		if !pending || zxid <= order.to || c.milestones.of(node, order.at, line.At).latest(started) != nil {
+		if !pending || zxid <= order.to || !differ && !answered(node, order.at) || c.milestones.of(node, order.at, line.At).latest(started) != nil {
 			continue
 		}
 		var s story
