@@ -76,9 +76,9 @@ type inquiry struct {
 	watchers []*history.Op
 	// loss is the proof of a lost write: the write, and then the operation that missed it.
 	loss []*history.Op
-	// lastChange is the last acknowledged write to the violation's path before it, and newest the highest zxid of any reply.
+	// lastChange is the last acknowledged write to the violation's path before it, and newest the highest zxid that a client had seen.
 	lastChange, newest zk.Zxid
-	// lastAnswers has the time of each connection's last success.
+	// lastAnswers has the time of each connection's last answer.
 	lastAnswers map[int]time.Duration
 }
 
@@ -97,6 +97,9 @@ func (c *inquiry) read(records report.Records) {
 			if slices.Contains(v.Events, r.ID) {
 				c.events = append(c.events, r.Event)
 			}
+			if r.At <= v.At && r.Event.Zxid > 0 {
+				c.told(c.conns[r.Event.Conn].Node, r.At, r.Event.Zxid, false)
+			}
 		case history.SendRecord:
 			if slices.Contains(v.Ops, r.ID) {
 				c.proof = append(c.proof, r.Op)
@@ -105,14 +108,13 @@ func (c *inquiry) read(records report.Records) {
 				c.watchers = append(c.watchers[max(len(c.watchers)-maxWatchers, 0):], r.Op)
 			}
 		case history.ReplyRecord:
-			if r.Op.Outcome != history.OK {
+			if !r.Op.Answered() {
 				break
 			}
 			if c.lastAnswers[r.Op.Conn] = r.At; r.At > v.At {
 				break
 			}
-			c.newest = max(c.newest, r.Op.Reply.Zxid)
-			if c.told(r.Op); isAcknowledged(r.Op) {
+			if c.told(c.conns[r.Op.Conn].Node, r.At, r.Op.Reply.Zxid, isAcknowledged(r.Op)); isAcknowledged(r.Op) {
 				c.passedOver(r.Op)
 			}
 		}

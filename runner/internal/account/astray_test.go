@@ -8,6 +8,8 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/checker"
+	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/zk"
 )
 
 // Node 1 leads epoch 1, and node 2 epoch 2 from 0x100000009. Node 3's lines follow.
@@ -128,4 +130,11 @@ func TestAnEpochFromABrokenCatchUpIsNamed(t *testing.T) {
 	v := checker.Violation{Rule: lostWrite, At: at(30), Ops: []int{s.did(12, 2, write, 0x100000031), s.did(30, 1, read, 0x700000001)}}
 	assert.Contains(t, s.account(v, logs).Text, "At 16.84 s node 2 began to catch up by DIFF, and took on epoch 2. "+
 		"That was broken off, and at 17.45 s it voted with the new epoch and its old zxid. At 27.81 s node 2 won the election")
+}
+
+func TestAnEventOfATransactionThatWasThenLostIsLaidOnTheElection(t *testing.T) {
+	s := newStage()
+	s.Events = []history.Event{{Conn: 0, At: at(3), Event: zk.Event{Zxid: 0x10000000a}}}
+	told := s.account(checker.Violation{Check: "watches", Rule: "spurious-event", At: at(3), Events: []int{0}}, twoEpochs)
+	assert.Regexp(t, `^Transaction 0x10000000a had been shown to a client by 3.00 s while node 1 led. At 4.90 s node 2 won the election`, told.Text)
 }

@@ -6,7 +6,6 @@ import (
 	"sort"
 	"time"
 
-	"github.com/zabotage/zabotage/history"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -143,31 +142,31 @@ func (s *succession) successors(r *reign) []*reign {
 	return s.reigns[r.index+1 : min(r.index+1+maxSuccessors, len(s.reigns))]
 }
 
-// told lays what a reply showed on each later leader that lacked it, where the one before had it.
-func (c *inquiry) told(op *history.Op) {
-	node, zxid := c.conns[op.Conn].Node, op.Reply.Zxid
-	orderer := c.orderer(node, op.Return, zxid)
+// told lays a zxid that a client was shown on each later leader that lacked it, where the one before had it.
+func (c *inquiry) told(node int, at time.Duration, zxid zk.Zxid, acknowledged bool) {
+	c.newest = max(c.newest, zxid)
+	orderer := c.orderer(node, at, zxid)
 	if orderer == nil || zxid.Counter() == 0 || zxid <= orderer.safe {
 		return
 	}
 	since := orderer
-	if !isAcknowledged(op) {
+	if !acknowledged {
 		// What a node shows against its own leader's history was never committed.
-		if since = c.servedUnder(node, op.Return); since == nil || since.keeps(orderer) < zxid {
+		if since = c.servedUnder(node, at); since == nil || since.keeps(orderer) < zxid {
 			return
 		}
 	}
 	had := true
 	for _, r := range c.successors(since) {
 		// Of two that lead at once, the one with the older epoch is the one that will give way.
-		if r.elected <= op.Return && r.epoch < orderer.epoch {
+		if r.elected <= at && r.epoch < orderer.epoch {
 			continue
 		}
 		has := r.keeps(orderer) >= zxid
-		if had && !has && isAcknowledged(op) {
-			r.lacks.add(zxid, op.Return, orderer)
+		if had && !has && acknowledged {
+			r.lacks.add(zxid, at, orderer)
 		} else if had && !has {
-			r.undoes.add(zxid, op.Return, orderer)
+			r.undoes.add(zxid, at, orderer)
 		}
 		had = has
 	}
