@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"embed"
 	"encoding/json"
-	"errors"
 	"fmt"
 	"os"
 	"os/exec"
@@ -38,8 +37,8 @@ type edit struct {
 	File    string `yaml:"file"`
 	Find    string `yaml:"find"`
 	Replace string `yaml:"replace"`
-	// offset, if set, is where Find stands, exactly as it is written.
-	offset int
+	// whole, if set, takes the place of all the file, which need not exist.
+	whole []byte
 }
 
 // unguarded takes away zabd's checks of its peers' histories and trees. With them most bugs of consensus end
@@ -78,14 +77,22 @@ func loadBugs() ([]bug, error) {
 }
 
 func (e edit) apply(source []byte) ([]byte, error) {
-	if e.offset > 0 {
-		return slices.Concat(source[:e.offset], []byte(e.Replace), source[e.offset+len(e.Find):]), nil
-	}
 	pattern := regexp.MustCompile(strings.Join(strings.Fields(regexp.QuoteMeta(e.Find)), `\s+`))
 	if places := len(pattern.FindAllIndex(source, -1)); places != 1 {
 		return nil, fmt.Errorf("%s has %d places that match %q, and needs exactly one", e.File, places, e.Find)
 	}
 	return pattern.ReplaceAllLiteral(source, []byte(e.Replace)), nil
+}
+
+func (e edit) applyToFile(path string) ([]byte, error) {
+	if e.whole != nil {
+		return e.whole, nil
+	}
+	source, err := os.ReadFile(path)
+	if err != nil {
+		return nil, err
+	}
+	return e.apply(source)
 }
 
 // writeOverlay puts the edited files in dir, and returns the path to give to go build -overlay.
@@ -100,11 +107,8 @@ func (b bug) writeOverlay(root, dir string) (string, error) {
 		if !edited {
 			from = original
 		}
-		source, err := os.ReadFile(from)
+		source, err := e.applyToFile(from)
 		if err != nil {
-			return "", err
-		}
-		if source, err = e.apply(source); err != nil {
 			return "", fmt.Errorf("%s no longer applies: %w", b.Name, err)
 		}
 		copies[original] = filepath.Join(dir, fmt.Sprintf("edit%d.txt", i))
@@ -120,8 +124,6 @@ func (b bug) writeOverlay(root, dir string) (string, error) {
 	return path, os.WriteFile(path, overlay, 0o644)
 }
 
-var errNoBuild = errors.New("does not compile")
-
 // build compiles a package of the module at root with the bug in it, and returns the file that it made in dir.
 func (b bug) build(root, dir, pkg string) (string, error) {
 	overlay, err := b.writeOverlay(root, dir)
@@ -132,7 +134,7 @@ func (b bug) build(root, dir, pkg string) (string, error) {
 	build := exec.Command("go", "build", "-overlay", overlay, "-ldflags=-s -w", "-o", output, pkg)
 	build.Dir = root
 	if text, err := build.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("%s %w: %w\n%s", b.Name, errNoBuild, err, text)
+		return "", fmt.Errorf("%s does not compile: %w\n%s", b.Name, err, text)
 	}
 	return output, nil
 }

@@ -17,7 +17,7 @@ import (
 
 const (
 	// slice is how long one campaign runs before its cost is looked at.
-	slice = 15 * time.Second
+	slice = 8 * time.Second
 	// enoughDeaths ends the search for a client's evidence against a bug that only ever stops the server.
 	enoughDeaths = 25
 )
@@ -97,10 +97,15 @@ func execute(zabotage string, arguments ...string) (time.Duration, error) {
 	command := exec.Command(zabotage, arguments...)
 	command.Stdout, command.Stderr = &output, &output
 	err := command.Run()
-	if exit, ok := errors.AsType[*exec.ExitError](err); err != nil && (!ok || exit.ExitCode() != invalid && exit.ExitCode() != unknown) {
-		return 0, fmt.Errorf("%v: %w\n%s", command.Args, err, &output)
+	exit, exited := errors.AsType[*exec.ExitError](err)
+	if err != nil && !exited {
+		return 0, err
 	}
-	return command.ProcessState.UserTime() + command.ProcessState.SystemTime(), nil
+	cpu := command.ProcessState.UserTime() + command.ProcessState.SystemTime()
+	if exited && exit.ExitCode() != invalid && exit.ExitCode() != unknown {
+		return cpu, fmt.Errorf("%v: %w\n%s", command.Args, err, &output)
+	}
+	return cpu, nil
 }
 
 func failuresBySeed(campaign *result.Campaign) (kept []result.Example) {

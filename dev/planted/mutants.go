@@ -1,12 +1,13 @@
 package main
 
 import (
-	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
+	"time"
 
 	"github.com/zabotage/zabotage/result"
 )
@@ -17,27 +18,29 @@ func huntMutants(count int, o options) error {
 	if err != nil {
 		return err
 	}
+	rand.New(rand.NewPCG(o.first, 0)).Shuffle(len(all), func(i, j int) { all[i], all[j] = all[j], all[i] })
+	sample := all[:min(count, len(all))]
+	h, err := newMutantHunt(sample, o)
+	if err != nil {
+		return err
+	}
 	fmt.Println("| Mutant | Operator | Was | Is | Caught as | CPU s |\n|---|---|---|---|---|--:|")
-	tried, caught := 0, 0
-	for _, i := range rand.New(rand.NewPCG(o.first, 0)).Perm(len(all)) {
-		if tried == count {
-			break
-		}
-		m := all[i]
-		found, err := tryMutant(m, filepath.Join(o.out, fmt.Sprint("mutant-", i)), o)
-		if errors.Is(err, errNoBuild) {
-			continue
-		} else if err != nil {
+	caught := 0
+	for i, m := range sample {
+		found, err := h.try(i + 1)
+		switch {
+		case err != nil:
 			return err
-		}
-		if tried++; found.rule == "" {
+		case found.cpu == 0:
+			found.rule = "**survived**, never reached"
+		case found.rule == "":
 			found.rule = "**survived**"
-		} else {
+		default:
 			caught++
 		}
-		fmt.Printf("| %s | %s | %s | %s | %s | %.1f |\n", m, m.operator, cell(m.edit.Find), cell(m.edit.Replace), found.rule, found.cpu.Seconds())
+		fmt.Printf("| %s | %s | %s | %s | %s | %.1f |\n", m, m.operator, cell(m.was), cell(m.is), found.rule, found.cpu.Seconds())
 	}
-	fmt.Printf("\n%d of %d mutants caught, drawn from %d.\n", caught, tried, len(all))
+	fmt.Printf("\n%d of %d mutants caught within %d seeds, drawn from %d.\n", caught, len(sample), h.seeds, len(all))
 	return nil
 }
 
@@ -45,23 +48,59 @@ func cell(code string) string {
 	return "` " + strings.ReplaceAll(strings.Join(strings.Fields(code), " "), "|", `\|`) + " `"
 }
 
-// tryMutant uses one core, so that its time is the processor's. Any violation counts, the simulator's invariants too.
-func tryMutant(m mutant, dir string, o options) (c catch, err error) {
-	zabotage, err := bug{Name: m.String(), Edits: []edit{m.edit}}.build(o.root, dir, "./cmd/zabotage")
-	if err != nil {
-		return c, err
+// mutantHunt gives each mutant the seeds that the unchanged server gets through in the time allowed.
+type mutantHunt struct {
+	options
+	zabotage, reachedDir string
+	seeds                uint64
+}
+
+func newMutantHunt(sample []mutant, o options) (*mutantHunt, error) {
+	h := &mutantHunt{options: o, reachedDir: filepath.Join(o.out, "reached")}
+	if err := os.MkdirAll(h.reachedDir, 0o755); err != nil {
+		return nil, err
 	}
-	defer os.Remove(zabotage)
-	out := filepath.Join(dir, "campaign")
-	// The limit on memory is for a mutant that loops and allocates.
-	c.cpu, err = execute("prlimit", "--data=4000000000", zabotage, "campaign", "swarm", "--on", "sim", "--jobs", "1", "--fail-fast", "--for", o.cpuLimit.String(), "--out", out)
+	switches, err := withSwitches(o.root, sample, h.reachedDir)
 	if err != nil {
-		c.rule = "no verdict: the simulator was stuck or died"
+		return nil, err
+	}
+	if h.zabotage, err = switches.build(o.root, o.out, "./cmd/zabotage"); err != nil {
+		return nil, err
+	}
+	control, err := hunt{
+		zabotage: h.zabotage, arguments: []string{"swarm", "--on", "sim"}, dir: filepath.Join(o.out, "control"),
+		first: o.first, last: o.last, cpuLimit: o.cpuLimit, wallLimit: forever,
+	}.run()
+	if err != nil {
+		return nil, err
+	}
+	if control.rule != "" {
+		return nil, fmt.Errorf("%s breaks %s with no mutant on, so no catch can be trusted: mend that first", control.run, control.rule)
+	}
+	h.seeds = uint64(float64(control.seeds) * min(o.cpuLimit.Seconds()/control.cpu.Seconds(), 1))
+	return h, nil
+}
+
+// try counts any violation, the simulator's invariants too. A mutant that the seeds never reach would run as the control did, and costs nothing.
+func (h *mutantHunt) try(number int) (c catch, err error) {
+	if _, unreached := os.Stat(filepath.Join(h.reachedDir, strconv.Itoa(number))); unreached != nil {
+		return c, nil
+	}
+	out := filepath.Join(h.out, fmt.Sprint("mutant-", number))
+	// The limits are for a mutant that loops, or allocates without end.
+	c.cpu, err = execute("env", fmt.Sprint(mutantVariable, "=", number), "prlimit", "--data=4000000000", fmt.Sprint("--cpu=", int(3*h.cpuLimit/time.Second)),
+		h.zabotage, "campaign", "swarm", "--on", "sim", "--fail-fast", "--keep", "1", "--seeds", fmt.Sprintf("%d-%d", h.first, h.first+h.seeds-1), "--out", out)
+	if err != nil {
+		c.rule = "no verdict"
 		return c, nil
 	}
 	campaign, err := result.ReadCampaign(out)
-	if err == nil && len(campaign.Failures) > 0 {
+	switch {
+	case err != nil:
+	case len(campaign.Failures) > 0:
 		c.rule = "`" + campaign.Failures[0].Rule + "`"
+	case campaign.Unknown > campaign.Runs/10:
+		c.rule = "over a tenth unknown"
 	}
 	return c, err
 }

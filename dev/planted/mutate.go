@@ -5,6 +5,7 @@ import (
 	"go/ast"
 	"go/parser"
 	"go/token"
+	"go/types"
 	"os"
 	"path/filepath"
 	"strings"
@@ -17,7 +18,9 @@ var mutatedPackages = []string{"zab", "store", "store/disk", "watch", "internal/
 type mutant struct {
 	file, operator string
 	line           int
-	edit           edit
+	was, is        string
+	// wraps put the change into the file, behind a switch.
+	wraps []wrap
 }
 
 func (m mutant) String() string { return fmt.Sprintf("%s:%d", m.file, m.line) }
@@ -30,7 +33,8 @@ func allMutants(root string) (all []mutant, err error) {
 			return nil, err
 		}
 		for _, file := range files {
-			if strings.HasSuffix(file, "_test.go") {
+			// The simulator has its own file system in place of the one in os*.go.
+			if strings.HasSuffix(file, "_test.go") || strings.HasPrefix(filepath.Base(file), "os") {
 				continue
 			}
 			source, err := os.ReadFile(file)
@@ -57,30 +61,39 @@ func mutantsOf(name string, source []byte) (found []mutant, err error) {
 	}
 	offset := func(p token.Pos) int { return files.Position(p).Offset }
 	text := func(n ast.Node) string { return string(source[offset(n.Pos()):offset(n.End())]) }
-	add := func(operator string, first, last ast.Node, replacement string) {
-		from, to := offset(first.Pos()), offset(last.End())
-		found = append(found, mutant{name, operator, files.Position(first.Pos()).Line, edit{File: name, Find: string(source[from:to]), Replace: replacement, offset: from}})
+	around := func(n ast.Node, before, after string) wrap {
+		return wrap{offset(n.Pos()), offset(n.End()), before, after}
+	}
+	add := func(operator string, first ast.Node, was, is string, wraps ...wrap) {
+		found = append(found, mutant{name, operator, files.Position(first.Pos()).Line, was, is, wraps})
+	}
+	condition := func(operator string, n ast.Node, is string) {
+		add(operator, n, text(n), is, around(n, "("+isOn+" && ("+is+") || !"+isOn+" && (", "))"))
 	}
 	statements := func(list []ast.Stmt) {
 		for i, s := range list {
 			if !removable(s) {
 				continue
 			}
-			if add("removed", s, s, ""); i > 0 && removable(list[i-1]) {
-				add("swapped", list[i-1], s, text(s)+"; "+text(list[i-1]))
+			skipped := around(s, "if !"+isOn+" { ", " }")
+			if add("removed", s, text(s), "", skipped); i > 0 && removable(list[i-1]) {
+				first := list[i-1]
+				add("swapped", first, text(first)+"; "+text(s), text(s)+"; "+text(first), around(first, "if "+isOn+" { "+text(s)+" }; ", ""), skipped)
 			}
 		}
 	}
 	ast.Inspect(parsed, func(n ast.Node) bool {
 		switch n := n.(type) {
+		case *ast.ExprStmt:
+			return !isAssertion(n)
 		case *ast.IfStmt:
-			add("negated", n.Cond, n.Cond, "!("+text(n.Cond)+")")
+			condition("negated", n.Cond, "!("+text(n.Cond)+")")
 		case *ast.BinaryExpr:
 			if moved, compares := movedBoundary[n.Op]; compares {
-				add("boundary", n, n, fmt.Sprint(text(n.X), " ", moved, " ", text(n.Y)))
+				condition("boundary", n, fmt.Sprint(text(n.X), " ", moved, " ", text(n.Y)))
 			} else if n.Op == token.LAND || n.Op == token.LOR {
-				add("dropped", n, n, text(n.X))
-				add("dropped", n, n, text(n.Y))
+				condition("dropped", n, text(n.X))
+				condition("dropped", n, text(n.Y))
 			}
 		case *ast.BlockStmt:
 			statements(n.List)
@@ -95,10 +108,18 @@ func mutantsOf(name string, source []byte) (found []mutant, err error) {
 // removable is true of a statement that declares nothing and does not jump.
 func removable(s ast.Stmt) bool {
 	switch s := s.(type) {
-	case *ast.ExprStmt, *ast.IncDecStmt:
+	case *ast.ExprStmt:
+		return !isAssertion(s)
+	case *ast.IncDecStmt:
 		return true
 	case *ast.AssignStmt:
 		return s.Tok != token.DEFINE
 	}
 	return false
+}
+
+// isAssertion is true of a statement that does nothing in a correct server.
+func isAssertion(s *ast.ExprStmt) bool {
+	call, ok := s.X.(*ast.CallExpr)
+	return ok && (types.ExprString(call.Fun) == "panic" || types.ExprString(call.Fun) == "must.Hold")
 }
