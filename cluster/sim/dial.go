@@ -57,9 +57,6 @@ func (c *clientConn) Read(p []byte) (int, error) {
 		case s.arrived > s.taken:
 			n := copy(p, s.unread())
 			s.take(n)
-			if server, ok := s.far.owner.(*stream); ok && server.owesDrained && s.far.backlog() == 0 {
-				server.notify()
-			}
 			return n, nil
 		case s.ended:
 			return 0, io.EOF

@@ -3,62 +3,22 @@ package sim
 import (
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/zk"
 )
 
-// driver is a process as its node sees it. Each effect is a step before which the process can die.
-type driver process
-
-// alive counts one step, and reports whether the process lived to take it.
-func (d *driver) alive() bool { return (*process)(d).step() }
-
-func (d *driver) SendClient(conn server.ConnID, frames []byte) (backlog int) {
-	s := d.clients[conn]
-	if s == nil || !d.alive() {
-		return 0
-	}
-	s.socket.write(frames)
-	backlog = s.socket.backlog()
-	s.owesDrained = s.owesDrained || backlog > server.ClientHighWater
-	return backlog
+// driver is a process as its node sees it. What the node sends goes to the board, which writes it at the end of the turn.
+type driver struct {
+	*streams.Board
+	process *process
 }
 
-func (d *driver) PauseClient(conn server.ConnID, paused bool) {
-	if s := d.clients[conn]; s != nil {
-		s.paused = paused
-		if !paused {
-			s.notify()
-		}
-	}
-}
-
-func (d *driver) CloseClient(conn server.ConnID) {
-	if s := d.clients[conn]; s != nil && d.alive() {
-		s.close()
-	}
-}
-
-func (d *driver) SendPeer(peer int, frames []byte) {
-	if link := d.peers[peer].link; link != nil && d.alive() {
-		link.socket.write(frames)
-	}
-}
-
-func (d *driver) ClosePeer(peer int) {
-	if link := d.peers[peer].link; link != nil && d.alive() {
-		// Closing a link drops what was queued for it.
-		if d.dice.percent(25) {
-			link.socket.loseSomeUnsent()
-		}
-		link.close()
-	}
-}
-
+// Start is a step before which the process can die.
 func (d *driver) Start(job *server.Job) {
-	if !d.alive() {
+	p := d.process
+	if !p.step() {
 		return
 	}
-	p := (*process)(d)
 	if job.Background {
 		p.snapshotJobs++
 	}
@@ -71,7 +31,7 @@ func (d *driver) Start(job *server.Job) {
 	})
 }
 
-func (d *driver) Fail(err error) { (*process)(d).exit(err.Error()) }
+func (d *driver) Fail(err error) { d.process.exit(err.Error()) }
 
 type jobDone struct{ job *server.Job }
 

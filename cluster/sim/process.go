@@ -12,6 +12,7 @@ import (
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/sched"
 )
 
@@ -21,8 +22,9 @@ import (
 // end, with every effect ignored and every file-system call refused.
 type process struct {
 	*machine
-	// node is nil until it has booted, and once it is dead.
+	// node and board are nil until it has booted, and once it is dead.
 	node   *server.Node
+	board  *streams.Board
 	status cluster.Status
 
 	paused, stopping, dead bool
@@ -39,8 +41,7 @@ type process struct {
 	due time.Duration
 
 	jobs, snapshotJobs int
-	clients            map[server.ConnID]*stream
-	lastConn           server.ConnID
+	connections        uint16
 	// peers is indexed by server id.
 	peers []peer
 	// fuses are the reflexes that wait for a few more steps.
@@ -55,8 +56,7 @@ const never = time.Duration(1<<63 - 1)
 func newProcess(m *machine) *process {
 	v := m.cluster.scheduler
 	p := &process{
-		machine: m, settled: v.NewSignal(), due: never,
-		clients: map[server.ConnID]*stream{}, peers: make([]peer, len(m.cluster.network.hosts)),
+		machine: m, settled: v.NewSignal(), due: never, peers: make([]peer, len(m.cluster.network.hosts)),
 	}
 	p.timer = v.NewTimer(p.turn)
 	return p
@@ -65,9 +65,10 @@ func newProcess(m *machine) *process {
 func (p *process) listening() bool { return p.host.listener == p }
 
 func (p *process) boot() {
+	log := slog.New(&logHandler{process: p})
+	board := streams.NewBoard(streams.Options{MaxFrame: p.config.MaxFrame, OutputBytes: p.config.OutputBytes, Log: log, Complain: log.Warn})
 	environment := server.Environment{
-		Driver: (*driver)(p), Observer: (*observer)(p),
-		FS: p.mount(), Entropy: p.dice, Log: slog.New(&logHandler{process: p}),
+		Driver: &driver{board, p}, Observer: (*observer)(p), Topology: (*topology)(p), FS: p.mount(), Entropy: p.dice, Log: log,
 	}
 	node, err := server.Open(p.config, environment, p.clock.read(p.cluster.now()))
 	if err != nil {
@@ -76,10 +77,8 @@ func (p *process) boot() {
 	if p.dead {
 		return
 	}
-	p.node, p.host.listener = node, p
-	for id := 1; id < p.config.ID; id++ {
-		p.redial(id, 0)
-	}
+	board.Node, p.node, p.board, p.host.listener = node, node, board, p
+	p.seek(func(int) bool { return true })
 	p.turnBy(p.cluster.now())
 }
 
@@ -121,6 +120,7 @@ func (p *process) turn() {
 	inputs := p.inputs
 	p.inputs, p.inTurn = p.spare[:0], true
 	p.node.Advance(p.clock.read(now))
+	p.board.Begin()
 	for _, in := range inputs {
 		if !p.dead {
 			in.tell(p.node)
@@ -129,10 +129,11 @@ func (p *process) turn() {
 	if p.dead {
 		return
 	}
-	wake := p.node.Flush()
+	board, wake := p.board, p.node.Flush()
+	board.Settle()
 	p.spare, p.inTurn = inputs, false
 	p.busyUntil = now + 1 + p.dice.upTo(p.cluster.options.TurnTime)
-	if len(p.inputs) > 0 {
+	if len(p.inputs) > 0 || board.HasNews() {
 		p.turnBy(p.busyUntil)
 	} else {
 		p.turnBy(max(p.busyUntil, p.clock.when(now, wake)))
@@ -216,7 +217,7 @@ func (p *process) die() {
 	p.timer.Stop()
 	p.cluster.progress.disturbed()
 	for _, s := range p.host.sockets {
-		// What a driver had queued, and not yet handed to the kernel, dies with it.
+		// A socket that is closed with unread data is reset, and drops what it had yet to send.
 		if s.open() && p.dice.percent(50) {
 			s.loseSomeUnsent()
 		}
@@ -227,7 +228,7 @@ func (p *process) die() {
 	}
 	p.settled.Raise()
 	// Sockets and triggers may point here for long, and must not keep the server's tree and log alive.
-	p.node, p.inputs, p.spare, p.clients = nil, nil, nil, nil
+	p.node, p.inputs, p.spare, p.board = nil, nil, nil, nil
 }
 
 // exit ends a process that was not told to.

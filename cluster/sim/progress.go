@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/sched"
 )
 
@@ -23,7 +24,7 @@ func newProgress(c *Cluster) *progress {
 	config := &c.machines[0].config
 	// Long enough for dead links to be noticed and dialled again, and for one attempt at an epoch to time out.
 	limits := time.Duration(config.InitLimit+config.SyncLimit) * config.Tick
-	p := &progress{cluster: c, patience: 2*limits + mostBackoff*c.options.Retransmit + dialTimeout}
+	p := &progress{cluster: c, patience: 2*limits + mostBackoff*c.options.Retransmit + streams.GreetingTimeout(config) + streams.NewPauses(config, config.ID+1).Longest}
 	p.timer = c.scheduler.NewTimer(p.check)
 	return p
 }

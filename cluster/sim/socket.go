@@ -34,6 +34,8 @@ type socket struct {
 	dialler int
 	// ended means that nothing more will arrive, and closed that the owner has let go.
 	established, ended, closed bool
+	// awaitsRoom says that the owner wants to hear when the far end reads.
+	awaitsRoom bool
 }
 
 type packetKind uint8
@@ -90,6 +92,8 @@ func (s *socket) write(p []byte) {
 // unread is what has arrived and has not been taken.
 func (s *socket) unread() []byte { return s.inbox[s.taken:s.arrived] }
 
+func (s *socket) readable() bool { return s.arrived > s.taken || s.ended }
+
 // take consumes bytes, after which slices from unread are no longer good.
 func (s *socket) take(count int) {
 	s.taken += count
@@ -97,6 +101,9 @@ func (s *socket) take(count int) {
 		s.inbox = s.inbox[:copy(s.inbox, s.inbox[s.taken:])]
 		s.arrived -= s.taken
 		s.taken = 0
+	}
+	if s.far.awaitsRoom {
+		s.far.owner.notify()
 	}
 }
 

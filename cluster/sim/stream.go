@@ -2,74 +2,46 @@ package sim
 
 import (
 	"net/netip"
+	"syscall"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
-	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/sched"
 )
 
-const (
-	redialAfter = 50 * time.Millisecond
-	dialTimeout = time.Second
-)
+// How much a kernel takes before the far end has read any. A busy link's buffers have grown.
+const clientWindowBytes, peerWindowBytes = 128 << 10, 4 << 20
 
-// hello is the empty frame with which a dialler opens a peer link.
-var hello = make([]byte, codec.LengthSize)
-
-// peer is a process's dealings with one other server.
-type peer struct {
-	// link is the stream that the node counts as up, and dialling one that is not yet.
-	link, dialling *stream
-	// timer starts the next dial, and gives up on the one before.
-	timer *sched.Timer
-}
-
-// stream is a server's end of a connection, which it cuts into frames.
+// stream is a server's end of a connection, and the streams.Transport under it.
 type stream struct {
 	process *process
 	socket  *socket
-	// peer is the server at the far end. It is zero for a client, which has conn once the node knows of it.
-	peer int
-	conn server.ConnID
+	carried streams.Stream
+	// adopted is set once the board has it, which for a link is after the hellos.
+	adopted, posted bool
+	// overdue is set by the deadline.
+	deadline *sched.Timer
+	overdue  bool
+}
 
-	posted, paused, owesDrained bool
+func (p *process) newStream(peer int) *stream {
+	s := &stream{process: p}
+	s.carried = streams.Stream{Transport: s, Peer: peer}
+	if peer == cluster.Clients {
+		p.connections++
+		s.carried.Peer, s.carried.Remote = streams.Client, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), p.connections)
+	} else {
+		s.DropAfter(streams.GreetingTimeout(&p.config))
+	}
+	return s
 }
 
 func (p *process) accept(s *socket) {
-	accepted := &stream{process: p, socket: s, peer: s.dialler}
-	s.owner = accepted
+	accepted := p.newStream(s.dialler)
+	accepted.socket, s.owner = s, accepted
 	accepted.notify()
-}
-
-func (p *process) redial(id int, after time.Duration) {
-	to := &p.peers[id]
-	if to.timer == nil {
-		to.timer = p.cluster.scheduler.NewTimer(func() { p.dialPeer(id) })
-	}
-	to.timer.Reset(after/2 + p.dice.upTo(after/2))
-}
-
-func (p *process) dialPeer(id int) {
-	if p.dead || p.stopping {
-		return
-	}
-	to, n := &p.peers[id], &p.cluster.network
-	if to.dialling != nil {
-		to.dialling.close()
-		return
-	}
-	// A refusal that nobody could notice is not worth simulating.
-	far := n.hosts[id]
-	if p.paused || far.listener == nil && !far.off && len(n.routes[p.config.ID][id].damage) == 0 {
-		p.redial(id, redialAfter)
-		return
-	}
-	to.dialling = &stream{process: p, peer: id}
-	to.dialling.socket = n.connect(p.config.ID, id, to.dialling)
-	p.redial(id, dialTimeout)
 }
 
 func (s *stream) notify() {
@@ -79,34 +51,20 @@ func (s *stream) notify() {
 	}
 }
 
-// close lets go of the stream without telling the node.
-func (s *stream) close() {
-	p := s.process
-	s.socket.close()
-	if s.peer == cluster.Clients {
-		delete(p.clients, s.conn)
-		return
-	}
-	to := &p.peers[s.peer]
-	if to.link == s {
-		to.link = nil
-	}
-	if s.peer < p.config.ID {
-		to.dialling = nil
-		p.redial(s.peer, redialAfter)
-	}
-}
-
-func (s *stream) tell(node *server.Node) {
+func (s *stream) tell(*server.Node) {
 	s.posted = false
-	switch {
+	switch board := s.process.board; {
 	case s.socket.closed:
-	case s.peer == cluster.Clients && s.conn == 0 && !s.isWelcome():
-		s.close()
-	case s.peer == cluster.Clients:
-		s.tellOfClient(node)
+	case s.adopted && s.overdue:
+		board.Drop(&s.carried)
+	case s.adopted:
+		s.serve()
+	case s.carried.Peer != streams.Client:
+		s.greet()
+	case s.isWelcome():
+		s.adopt()
 	default:
-		s.tellOfPeer(node)
+		s.Close()
 	}
 }
 
@@ -116,68 +74,73 @@ func (s *stream) isWelcome() bool {
 	return !ok || conn.during == s.process.cluster.rehearsal
 }
 
-func (s *stream) tellOfClient(node *server.Node) {
-	p := s.process
-	if s.conn == 0 {
-		p.lastConn++
-		s.conn = p.lastConn
-		p.clients[s.conn] = s
-		node.ClientConnected(s.conn, netip.AddrPortFrom(netip.AddrFrom4([4]byte{127, 0, 0, 1}), uint16(s.conn)))
+func (s *stream) adopt() {
+	s.adopted = true
+	s.process.board.Adopt(&s.carried)
+	s.serve()
+}
+
+func (s *stream) serve() {
+	board, socket := s.process.board, s.socket
+	if socket.awaitsRoom {
+		board.Writable(&s.carried)
 	}
-	if s.owesDrained && s.socket.backlog() == 0 {
-		s.owesDrained = false
-		node.ClientDrained(s.conn)
-	}
-	if over := s.readFrames(p.config.MaxFrame, func(frame []byte) { node.ClientFrame(s.conn, frame) }); over {
-		s.close()
-		node.ClientClosed(s.conn)
+	limit, unread := s.carried.ReadLimit(), socket.unread()
+	switch {
+	case limit == 0:
+	case len(unread) > 0:
+		unread = unread[:min(len(unread), limit)]
+		board.Receive(&s.carried, unread)
+		if socket.take(len(unread)); socket.readable() {
+			s.notify()
+		}
+	case socket.ended:
+		board.Drop(&s.carried)
 	}
 }
 
-func (s *stream) tellOfPeer(node *server.Node) {
-	to := &s.process.peers[s.peer]
-	if to.dialling == s && s.socket.established {
-		to.dialling = nil
-		to.timer.Stop()
-		s.socket.write(hello)
-		s.bringUp(node)
+// Write is a step before which the process can die.
+func (s *stream) Write(p []byte) (int, error) {
+	window := peerWindowBytes
+	if s.carried.Peer == streams.Client {
+		window = clientWindowBytes
 	}
-	over := s.readFrames(nodecfg.MaxPeerFrame, func(frame []byte) {
-		if to.link == s {
-			node.PeerFrame(s.peer, frame)
-		} else {
-			s.bringUp(node)
-		}
-	})
-	if over {
-		wasUp := to.link == s
-		s.close()
-		if wasUp {
-			node.PeerDown(s.peer)
-		}
+	if !s.process.step() || !s.socket.open() {
+		return 0, syscall.EPIPE
+	}
+	p = p[:min(len(p), window-s.socket.backlog())]
+	s.socket.write(p)
+	return len(p), nil
+}
+
+func (s *stream) Want(read, write bool) error {
+	if s.socket.awaitsRoom = write; read && s.socket.readable() {
+		s.notify()
+	}
+	return nil
+}
+
+func (s *stream) DropAfter(d time.Duration) {
+	if s.deadline == nil {
+		s.deadline = s.process.cluster.scheduler.NewTimer(func() {
+			s.overdue = true
+			s.notify()
+		})
+	}
+	if s.overdue = false; d == 0 {
+		s.deadline.Stop()
+	} else {
+		s.deadline.Reset(d)
 	}
 }
 
-func (s *stream) bringUp(node *server.Node) {
-	to := &s.process.peers[s.peer]
-	if to.link != nil {
-		s.process.cluster.reached[pathLinkReplaced]++
-		to.link.close()
-		node.PeerDown(s.peer)
+func (s *stream) Close() {
+	if !s.process.step() {
+		return
 	}
-	to.link = s
-	node.PeerUp(s.peer)
-}
-
-// readFrames handles each whole frame, and reports whether the stream has ended or sent one too long.
-func (s *stream) readFrames(longest int, handle func(frame []byte)) (over bool) {
-	for !s.paused && !s.socket.closed {
-		frame, _, err := codec.CutFrame(s.socket.unread(), longest)
-		if frame == nil {
-			return err != nil || s.socket.ended
-		}
-		handle(frame)
-		s.socket.take(codec.LengthSize + len(frame))
+	s.DropAfter(0)
+	s.socket.close()
+	if s.carried.Peer != streams.Client {
+		s.process.linkEnded(s)
 	}
-	return false
 }

@@ -44,7 +44,7 @@ func TestTheServerHoldsNoHarness(t *testing.T) {
 }
 
 func TestPurePackagesStayPure(t *testing.T) {
-	for _, pkg := range []string{"zk", "zab", "store", "watch", "internal/zabd/server"} {
+	for _, pkg := range []string{"zk", "zab", "store", "watch", "internal/zabd/server", "internal/zabd/streams"} {
 		imports := slices.DeleteFunc(list(t, `{{join .Imports " "}}`, pkg), func(name string) bool { return name == "net/netip" })
 		requireNoneUnder(t, pkg, imports, "net", "os", "syscall", "math/rand", "crypto/rand", "./sched")
 		requireNoGoroutineOrClock(t, pkg)

@@ -116,7 +116,7 @@ func (r *reader) operation(c *Config) {
 	c.MaxPerIP = r.int("maxClientCnxns", 60, 0)
 	c.MaxConnections = r.int("maxCnxns", 0, 0)
 	// The default leaves room for several of the longest replies.
-	c.OutputBytes = int(r.number("zabd.outputBytes", max(defaultOutput, 4*int64(c.Node.MaxFrame)), 1<<20, 1<<40))
+	c.Node.OutputBytes = int(r.number("zabd.outputBytes", max(defaultOutput, 4*int64(c.Node.MaxFrame)), 1<<20, 1<<40))
 	c.Words = r.list("4lw.commands.whitelist")
 	c.QuorumOnAllIPs = r.bool("quorumListenOnAllIPs", false)
 

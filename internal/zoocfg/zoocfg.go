@@ -35,8 +35,6 @@ type Config struct {
 	ClientTLS, QuorumTLS *TLS
 	// MaxPerIP and MaxConnections limit client connections. Zero is no limit.
 	MaxPerIP, MaxConnections int
-	// OutputBytes bounds the memory that holds what clients have yet to read.
-	OutputBytes int
 	// Words is the four-letter words allowed besides srvr, where "*" is all.
 	Words []string
 

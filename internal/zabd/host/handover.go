@@ -10,21 +10,23 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 )
 
 // handOver gives the loop a connection from a peer, or from a client if peer is
-// notAPeer. Release is called once the connection has ended, however it ends.
+// streams.Client. Release is called once the connection has ended, however it ends.
 func (h *host) handOver(ctx context.Context, conn net.Conn, peer int, release func()) {
-	s := &socket{remote: remoteOf(conn), peer: peer, release: release}
+	s := &socket{stream: streams.Stream{Remote: remoteOf(conn), Peer: peer}, release: release}
 	var err error
 	if secure, ok := conn.(*tls.Conn); ok {
 		if chains := secure.ConnectionState().VerifiedChains; len(chains) > 0 {
-			s.subject = new(subjectOf(chains[0][0]))
+			s.stream.Subject = new(subjectOf(chains[0][0]))
 		}
 		s.fd, err = h.relay(ctx, secure)
 		s.release = func() {
 			// The relay may be stuck writing to a reader that has stopped.
-			_ = secure.SetDeadline(time.Now().Add(lingerTimeout)) // fails only if it has ended
+			_ = secure.SetDeadline(time.Now().Add(streams.LingerTimeout)) // fails only if it has ended
 			release()
 		}
 	} else {

@@ -7,8 +7,8 @@ import (
 	"sync"
 	"time"
 
-	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/internal/zoocfg"
 )
 
@@ -21,12 +21,12 @@ const (
 
 // loop is the node's server.Driver. Only inbox, complaints and timings are for other goroutines.
 type loop struct {
+	*streams.Board
 	cfg        *zoocfg.Config
 	log        *slog.Logger
 	complaints *complaints
 	marks      map[server.Mark]int
 	timings    timings
-	node       *server.Node
 
 	clock    func() server.Time
 	maxSleep time.Duration
@@ -35,21 +35,8 @@ type loop struct {
 	poller  poller
 	inbox   *inbox
 	scratch []byte
-	// Peers have their own spares, or every client's buffer would in time grow to a peer's size.
-	clientSpares, peerSpares codec.Spares
-	// outputBytes is the memory that holds what clients have yet to read.
-	outputBytes int
 
-	sockets map[int]*socket // by descriptor
-	// clients and peers hold the sockets that the node knows.
-	clients map[server.ConnID]*socket
-	peers   map[int]*socket
-	lastID  server.ConnID
-
-	// touched sockets need a write, a close or a new interest at the end of the turn.
-	touchedPeers, touchedClients []*socket
-	// news is what the end of one turn has to tell the node in the next.
-	news      []func()
+	sockets   map[int]*socket // by descriptor
 	deadlines map[*socket]time.Time
 	nextSweep time.Time
 
@@ -64,11 +51,11 @@ func newLoop(cfg *zoocfg.Config, log *slog.Logger, clock func() server.Time) (*l
 	l := &loop{
 		cfg: cfg, log: log, complaints: &complaints{log: log}, marks: map[server.Mark]int{},
 		clock: clock, maxSleep: lentClockSleep, started: time.Now(),
-		scratch: make([]byte, peerReadBytes),
-		sockets: map[int]*socket{}, clients: map[server.ConnID]*socket{}, peers: map[int]*socket{},
-		deadlines: map[*socket]time.Time{},
-		logJobs:   make(chan *server.Job, 1),
+		scratch: make([]byte, streams.PeerReadBytes),
+		sockets: map[int]*socket{}, deadlines: map[*socket]time.Time{},
+		logJobs: make(chan *server.Job, 1),
 	}
+	l.Board = streams.NewBoard(streams.Options{MaxFrame: cfg.Node.MaxFrame, OutputBytes: cfg.Node.OutputBytes, Log: log, Complain: l.complaints.warn, Word: l.word})
 	if clock == nil {
 		l.clock, l.maxSleep = l.realTime, longestSleep
 	}
@@ -123,12 +110,8 @@ func (l *loop) run(ctx context.Context) error {
 }
 
 func (l *loop) turn(ready []readyFD) (wake time.Duration) {
-	l.node.Advance(l.clock())
-	for _, tell := range l.news {
-		tell()
-	}
-	clear(l.news)
-	l.news = l.news[:0]
+	l.Node.Advance(l.clock())
+	l.Begin()
 	for _, r := range ready {
 		if s := l.sockets[r.fd]; s != nil {
 			l.serve(s, r.ready)
@@ -138,18 +121,16 @@ func (l *loop) turn(ready []readyFD) (wake time.Duration) {
 	}
 	l.inbox.runPosted()
 	l.sweep()
-	wake = l.node.Flush()
+	wake = l.Node.Flush()
 	if l.failure == nil {
-		// Peers go first, since every write waits for them.
-		l.touchedPeers = l.settle(l.touchedPeers)
-		l.touchedClients = l.settle(l.touchedClients)
+		l.Settle()
 	}
 	return wake
 }
 
 func (l *loop) sleepMillis(wake time.Duration) int {
 	sleep := min(wake-l.clock().Monotonic, l.maxSleep)
-	if sleep <= 0 || len(l.news) > 0 || !l.inbox.maySleep() {
+	if sleep <= 0 || l.HasNews() || !l.inbox.maySleep() {
 		return 0
 	}
 	return int((sleep + time.Millisecond - 1) / time.Millisecond)
@@ -167,7 +148,7 @@ func (l *loop) sweep() {
 	l.nextSweep = now.Add(longestSleep)
 	for s, deadline := range l.deadlines {
 		if now.After(deadline) {
-			l.drop(s)
+			l.Drop(&s.stream)
 		}
 	}
 }
@@ -203,7 +184,7 @@ func (l *loop) runJob(job *server.Job) {
 	}
 	l.inbox.post(func() {
 		if !l.stopping {
-			l.node.JobDone(job)
+			l.Node.JobDone(job)
 		}
 	})
 }
@@ -221,7 +202,7 @@ func (l *loop) shutDown() {
 	l.inbox.refuse()
 	l.inbox.runPosted()
 	for _, s := range l.sockets {
-		l.destroy(s)
+		s.Close()
 	}
 	close(l.logJobs)
 	l.jobs.Wait()

@@ -15,6 +15,7 @@ import (
 	"golang.org/x/sys/unix"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 )
 
 const maxMetricsConnections = 64
@@ -28,6 +29,7 @@ type measure struct {
 func (l *loop) measures(s *server.Status) []measure {
 	var files unix.Rlimit
 	_ = unix.Getrlimit(unix.RLIMIT_NOFILE, &files) // cannot fail for this resource
+	open, links, outputBytes := l.Counts()
 	measures := []measure{
 		{"avg_latency", "Mean time to answer a request, in milliseconds.", averageMillis(s.Traffic)},
 		{"min_latency", "Least time to answer a request, in milliseconds.", float64(s.MinLatency.Milliseconds())},
@@ -41,14 +43,14 @@ func (l *loop) measures(s *server.Status) []measure {
 		{"ephemerals_count", "Ephemeral nodes.", float64(s.Ephemerals)},
 		{"global_sessions", "Sessions in the ensemble.", float64(s.Sessions)},
 		{"approximate_data_size", "Bytes of paths and data in the tree.", float64(s.DataBytes)},
-		{"open_file_descriptor_count", "Client and peer sockets.", float64(len(l.sockets))},
+		{"open_file_descriptor_count", "Client and peer sockets.", float64(open)},
 		{"max_file_descriptor_count", "The process's limit on descriptors.", float64(files.Cur)},
 		{"uptime", "Milliseconds since the process started.", float64(time.Since(l.started).Milliseconds())},
 		{"quorum_size", "Voting servers.", float64(s.Voters)},
 		{"looking_count", "Elections that this server has entered.", float64(l.marks[server.MarkElection])},
-		{"unread_output_bytes", "Memory that holds what clients have yet to read.", float64(l.outputBytes)},
+		{"unread_output_bytes", "Memory that holds what clients have yet to read.", float64(outputBytes)},
 		{"epoch", "The current leader's epoch.", float64(s.Epoch)},
-		{"peer_links", "Links to other servers that are up.", float64(len(l.peers))},
+		{"peer_links", "Links to other servers that are up.", float64(links)},
 	}
 	if l.mode(s) != string(server.Leader) {
 		return measures
@@ -88,7 +90,7 @@ func (c collector) Collect(out chan<- prometheus.Metric) {
 		marks    map[server.Mark]int
 	)
 	answered := c.loop.ask(c.ctx, func() {
-		s := c.loop.node.Status()
+		s := c.loop.Node.Status()
 		mode, measures, marks = c.loop.mode(&s), c.loop.measures(&s), maps.Clone(c.loop.marks)
 	})
 	if !answered {
@@ -120,7 +122,7 @@ func (h *host) openMetrics(ctx context.Context) error {
 		mux.HandleFunc("/debug/pprof/", pprof.Index)
 		mux.HandleFunc("/debug/pprof/profile", pprof.Profile)
 	}
-	web := &http.Server{Handler: mux, ReadTimeout: handshakeTimeout, WriteTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
+	web := &http.Server{Handler: mux, ReadTimeout: streams.HandshakeTimeout, WriteTimeout: time.Minute, MaxHeaderBytes: 64 << 10}
 	return h.listen(ctx, "metrics", h.cfg.MetricsAddress, func(listener net.Listener) {
 		_ = web.Serve(netutil.LimitListener(listener, maxMetricsConnections)) // ends when the listener is closed
 		web.Close()

@@ -11,23 +11,17 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/internal/zoocfg/member"
 )
 
 const (
 	dialTimeout = 3 * time.Second
-	// The pause before each new attempt doubles from the first to the longest.
-	firstRedialPause   = 5 * time.Millisecond
-	longestRedialPause = 100 * time.Millisecond
-	// These are for a peer with a higher id, which gets the first try. Two links made at once would replace each other.
-	firstKnockPause   = 250 * time.Millisecond
-	longestKnockPause = 2 * time.Second
 	// greetingsPerIP bounds the connections to the quorum port that have yet to say hello.
 	greetingsPerIP = 256
 )
 
-// openPeerLinks listens for the servers with higher ids, and dials those with lower ones. Where the
-// membership can change, a server may be unknown to one with a higher id, so it dials those too, less eagerly.
+// openPeerLinks listens for the other servers, and dials those that it should.
 func (h *host) openPeerLinks(ctx context.Context) error {
 	self, ok := h.cfg.Self()
 	if !ok {
@@ -60,25 +54,23 @@ func (h *host) acceptLink(ctx context.Context, conn net.Conn) {
 	if h.cfg.QuorumTLS != nil {
 		conn = tls.Server(conn, h.cfg.QuorumTLS.Config)
 	}
-	var theirs hello
-	err := greet(ctx, conn, func() (err error) {
-		if theirs, err = readHello(conn, h.cfg.Node.ID); err != nil {
+	var theirs streams.Hello
+	err := h.greet(ctx, conn, func() (err error) {
+		if theirs, err = streams.ReadHello(conn, h.cfg.Node.ID); err != nil {
 			return err
 		}
-		peer, listed := h.topology.find(theirs.from)
-		switch _, links := h.topology.linked(peer.ID); {
-		case peer.ID == h.cfg.Node.ID, peer.ID == notAPeer, !h.cfg.Node.Reconfig && (!listed || peer.ID < h.cfg.Node.ID):
-			return fmt.Errorf("server %d is not one that should dial this one: compare the server.N lines and myid", peer.ID)
-		case !listed && links >= member.Most:
-			return fmt.Errorf("server %d is not a member, and there are %d links already", peer.ID, links)
+		peer, listed := h.topology.find(theirs.From)
+		_, links := h.topology.linked(peer.ID)
+		if err := streams.Admit(&h.cfg.Node, peer.ID, listed, links); err != nil {
+			return err
 		}
 		if err := h.vet(ctx, conn, peer, theirs); err != nil {
 			return err
 		}
-		return newHello(&h.cfg.Node, peer.ID).write(conn)
+		return streams.NewHello(&h.cfg.Node, peer.ID).Send(conn)
 	})
 	if err == nil {
-		h.handOverLink(ctx, conn, theirs.from)
+		h.handOverLink(ctx, conn, theirs.From)
 	} else if ctx.Err() == nil {
 		h.loop.complaints.warn("refused a connection to the quorum port", "remote", remoteOf(conn).String(), "error", err)
 	}
@@ -96,23 +88,20 @@ func (h *host) handOverLink(ctx context.Context, conn net.Conn, peer int) <-chan
 
 // keepLink dials a peer whenever there is no link to it, for as long as it is wanted. A link outlasts that.
 func (h *host) keepLink(ctx, wanted context.Context, id int) {
-	first, longest := firstRedialPause, longestRedialPause
-	if id > h.cfg.Node.ID {
-		first, longest = firstKnockPause, longestKnockPause
-		sleep(wanted, first)
-	}
-	pause, reported := first, false
+	pauses, reported := streams.NewPauses(&h.cfg.Node, id), false
+	sleep(wanted, pauses.Opening)
 	for attempt := 0; wanted.Err() == nil; attempt++ {
 		peer, listed := h.topology.find(id)
 		if linked, _ := h.topology.linked(id); linked || !listed {
-			sleep(wanted, longest)
+			sleep(wanted, pauses.Longest)
 			continue
 		}
 		conn, err := h.dialLink(wanted, peer, peer.Endpoints[attempt%len(peer.Endpoints)])
 		switch {
 		case err == nil:
 			<-h.handOverLink(ctx, conn, id)
-			pause, reported = first, false
+			pauses.Linked()
+			reported = false
 		case wanted.Err() != nil:
 		case conn != nil:
 			h.loop.complaints.warn("a peer's greeting failed", "peer", id, "error", err)
@@ -120,30 +109,29 @@ func (h *host) keepLink(ctx, wanted context.Context, id int) {
 			h.log.Warn("cannot reach a peer, and will keep trying", "peer", id, "error", err)
 			reported = true
 		}
-		sleep(wanted, pause)
-		pause = min(2*pause, longest)
+		sleep(wanted, pauses.Next())
 	}
 }
 
 // dialLink returns an error with a closed connection if the peer was reached and the greeting failed.
 func (h *host) dialLink(ctx context.Context, peer member.Member, endpoint member.Endpoint) (net.Conn, error) {
-	conn, err := (&net.Dialer{Timeout: dialTimeout}).DialContext(ctx, "tcp", endpoint.Address())
+	conn, err := (&net.Dialer{Timeout: min(dialTimeout, streams.GreetingTimeout(&h.cfg.Node))}).DialContext(ctx, "tcp", endpoint.Address())
 	if err != nil {
 		return nil, err
 	}
 	if h.cfg.QuorumTLS != nil {
 		conn = tls.Client(conn, dialConfig(h.cfg.QuorumTLS.Config, endpoint.Host))
 	}
-	return conn, greet(ctx, conn, func() error {
-		if err := newHello(&h.cfg.Node, peer.ID).write(conn); err != nil {
+	return conn, h.greet(ctx, conn, func() error {
+		if err := streams.NewHello(&h.cfg.Node, peer.ID).Send(conn); err != nil {
 			return err
 		}
-		theirs, err := readHello(conn, h.cfg.Node.ID)
+		theirs, err := streams.ReadHello(conn, h.cfg.Node.ID)
 		if err != nil {
 			return err
 		}
-		if theirs.from != peer.ID {
-			return fmt.Errorf("server %d answered at %s", theirs.from, endpoint.Address())
+		if theirs.From != peer.ID {
+			return fmt.Errorf("server %d answered at %s", theirs.From, endpoint.Address())
 		}
 		return h.vet(ctx, conn, peer, theirs)
 	})
@@ -165,9 +153,9 @@ func dialConfig(base *tls.Config, host string) *tls.Config {
 }
 
 // greet runs exchange within the handshake's time, and closes conn if it fails.
-func greet(ctx context.Context, conn net.Conn, exchange func() error) error {
+func (h *host) greet(ctx context.Context, conn net.Conn, exchange func() error) error {
 	defer context.AfterFunc(ctx, func() { _ = conn.SetDeadline(time.Now()) })()
-	err := conn.SetDeadline(time.Now().Add(handshakeTimeout))
+	err := conn.SetDeadline(time.Now().Add(streams.GreetingTimeout(&h.cfg.Node)))
 	if err == nil {
 		err = errors.Join(exchange(), conn.SetDeadline(time.Time{}))
 	}
@@ -178,7 +166,7 @@ func greet(ctx context.Context, conn net.Conn, exchange func() error) error {
 }
 
 // vet checks that the other end may speak as a peer.
-func (h *host) vet(ctx context.Context, conn net.Conn, peer member.Member, theirs hello) error {
+func (h *host) vet(ctx context.Context, conn net.Conn, peer member.Member, theirs streams.Hello) error {
 	if secure, ok := conn.(*tls.Conn); ok && h.cfg.QuorumTLS.VerifyHosts {
 		certificate := secure.ConnectionState().PeerCertificates[0]
 		if len(peer.Endpoints) == 0 {
@@ -190,7 +178,7 @@ func (h *host) vet(ctx context.Context, conn net.Conn, peer member.Member, their
 		}
 	}
 	// This is no error, because without reconfig a rolling restart is how membership is changed.
-	if !h.cfg.Node.Reconfig && theirs.membership != newHello(&h.cfg.Node, peer.ID).membership {
+	if !h.cfg.Node.Reconfig && theirs.Membership != streams.NewHello(&h.cfg.Node, peer.ID).Membership {
 		h.loop.complaints.warn("a peer lists other voters or observers than this server does", "peer", peer.ID)
 	}
 	return nil

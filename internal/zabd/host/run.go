@@ -44,7 +44,7 @@ func Run(ctx context.Context, cfg *zoocfg.Config, log *slog.Logger, opts Options
 	}
 	defer l.closePoller()
 	peers := newTopology(cfg.Members)
-	l.node, err = server.Open(cfg.Node, server.Environment{
+	l.Node, err = server.Open(cfg.Node, server.Environment{
 		Driver: l, FS: timedFS{cmp.Or(opts.FS, disk.OS()), &l.timings.fsync}, Entropy: rand.Reader, Topology: peers,
 		Log: slog.New(nodeLog{log.Handler(), l.complaints}), Observer: &observer{marks: l.marks, elections: &l.timings.election},
 	}, l.clock())
@@ -60,7 +60,7 @@ func Run(ctx context.Context, cfg *zoocfg.Config, log *slog.Logger, opts Options
 	cancel()
 	l.shutDown()
 	h.tasks.Wait()
-	return errors.Join(err, l.node.Close())
+	return errors.Join(err, l.Node.Close())
 }
 
 // open starts listening and dialling.

@@ -7,6 +7,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/internal/zoocfg/member"
 )
 
@@ -116,7 +117,7 @@ func (h *host) dialOnly(ctx context.Context, diallers map[int]context.CancelFunc
 		}
 	}
 	for _, m := range sought {
-		if diallers[m.ID] == nil && (m.ID < h.cfg.Node.ID || m.ID > h.cfg.Node.ID && h.cfg.Node.Reconfig) {
+		if diallers[m.ID] == nil && streams.Dials(&h.cfg.Node, m.ID) {
 			wanted, stop := context.WithCancel(ctx)
 			diallers[m.ID] = stop
 			h.tasks.Go(func() { h.keepLink(ctx, wanted, m.ID) })

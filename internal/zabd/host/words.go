@@ -36,8 +36,8 @@ var words = map[string]struct {
 	"wchs": {answer: (*loop).wchs},
 	"wchc": {answer: (*loop).wchc},
 	"wchp": {answer: (*loop).wchp},
-	"crst": {answer: func(l *loop, w io.Writer) { l.node.ResetConnectionStats(); fmt.Fprintln(w, "Connection stats reset.") }},
-	"srst": {answer: func(l *loop, w io.Writer) { l.node.ResetServerStats(); fmt.Fprintln(w, "Server stats reset.") }},
+	"crst": {answer: func(l *loop, w io.Writer) { l.Node.ResetConnectionStats(); fmt.Fprintln(w, "Connection stats reset.") }},
+	"srst": {answer: func(l *loop, w io.Writer) { l.Node.ResetServerStats(); fmt.Fprintln(w, "Server stats reset.") }},
 }
 
 // word answers a four-letter word, or reports that name is not one.
@@ -48,7 +48,7 @@ func (l *loop) word(name string) (answer []byte, ok bool) {
 	case !ok:
 	case name != "srvr" && !slices.Contains(l.cfg.Words, name) && !slices.Contains(l.cfg.Words, "*"):
 		fmt.Fprintln(&text, name, "is not executed because it is not in the whitelist.")
-	case !word.anyTime && l.node.Status().Role == server.Looking:
+	case !word.anyTime && l.Node.Status().Role == server.Looking:
 		fmt.Fprintln(&text, "This ZooKeeper instance is not currently serving requests")
 	default:
 		word.answer(l, &text)
@@ -57,7 +57,7 @@ func (l *loop) word(name string) (answer []byte, ok bool) {
 }
 
 func (l *loop) isro(w io.Writer) {
-	if l.node.Status().Role == server.Looking {
+	if l.Node.Status().Role == server.Looking {
 		fmt.Fprint(w, "null")
 	} else {
 		fmt.Fprint(w, "rw")
@@ -89,7 +89,7 @@ func averageMillis(t server.Traffic) float64 {
 }
 
 func (l *loop) summary(w io.Writer, withClients bool) {
-	s := l.node.Status()
+	s := l.Node.Status()
 	fmt.Fprintf(w, "Zookeeper version: %s\n", fullVersion())
 	if withClients {
 		fmt.Fprintln(w, "Clients:")
@@ -114,7 +114,7 @@ var shortOps = map[zk.Op]string{
 }
 
 func (l *loop) connections(w io.Writer, detailed bool) {
-	for _, c := range l.node.Connections() {
+	for _, c := range l.Node.Connections() {
 		fmt.Fprintf(w, " /%s[1](queued=%d,recved=%d,sent=%d", c.Remote, c.Queued, c.Received, c.Sent)
 		if detailed && c.Session != 0 {
 			op, named := shortOps[c.LastOp]
@@ -131,7 +131,7 @@ func (l *loop) connections(w io.Writer, detailed bool) {
 }
 
 func (l *loop) mntr(w io.Writer) {
-	s := l.node.Status()
+	s := l.Node.Status()
 	fmt.Fprintf(w, "zk_version\t%s\nzk_server_state\t%s\n", fullVersion(), l.mode(&s))
 	measures := l.measures(&s)
 	for _, t := range l.timings.read() {
@@ -153,7 +153,7 @@ func (l *loop) mntr(w io.Writer) {
 
 func (l *loop) conf(w io.Writer) {
 	current := *l.cfg
-	current.Node.Store.Config = l.node.Status().Members
+	current.Node.Store.Config = l.Node.Status().Members
 	writeConfiguration(w, &current)
 }
 
@@ -203,7 +203,7 @@ func (l *loop) dirs(w io.Writer) {
 }
 
 func (l *loop) dump(w io.Writer) {
-	sessions := l.node.Sessions()
+	sessions := l.Node.Sessions()
 	fmt.Fprintf(w, "SessionTracker dump:\nGlobal Sessions(%d):\n", len(sessions))
 	for _, s := range sessions {
 		fmt.Fprintf(w, "%v\t%dms\n", s.ID, s.Timeout.Milliseconds())
@@ -214,7 +214,7 @@ func (l *loop) dump(w io.Writer) {
 		fmt.Fprintf(w, "%v:\n\t%s\n", s.ID, strings.Join(s.Ephemerals, "\n\t"))
 	}
 	fmt.Fprintln(w, "Connections dump:")
-	for _, c := range l.node.Connections() {
+	for _, c := range l.Node.Connections() {
 		fmt.Fprintf(w, "\tip: /%s sessionId: %v\n", c.Remote, c.Session)
 	}
 }
@@ -222,11 +222,11 @@ func (l *loop) dump(w io.Writer) {
 // dataWatches lists each session's watched paths and each path's sessions. As in ZooKeeper, child watches are left out.
 func (l *loop) dataWatches() (bySession, byPath map[string][]string, total int) {
 	sessions := map[server.ConnID]string{}
-	for _, c := range l.node.Connections() {
+	for _, c := range l.Node.Connections() {
 		sessions[c.ID] = c.Session.String()
 	}
 	bySession, byPath = map[string][]string{}, map[string][]string{}
-	for _, watch := range l.node.Watches() {
+	for _, watch := range l.Node.Watches() {
 		if watch.Kind != zk.WatchChildren {
 			session := sessions[server.ConnID(watch.Watcher)]
 			bySession[session] = append(bySession[session], watch.Path)

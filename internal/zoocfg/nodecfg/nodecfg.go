@@ -45,6 +45,8 @@ type Config struct {
 
 	// MaxFrame is jute.maxbuffer: the longest request.
 	MaxFrame int
+	// OutputBytes bounds the memory that holds what clients have yet to read.
+	OutputBytes int
 	// OutstandingLimit is how many writes this node has in flight before its clients must wait.
 	OutstandingLimit int
 	// ReapInterval is how often the leader looks for spent container and TTL nodes.
