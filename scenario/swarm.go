@@ -106,6 +106,10 @@ func (d *swarm) drawConfig() {
 	set(40, "zabd.segmentBytes", d.scaled(1<<10, 32<<10))
 	set(50, "autopurge.purgeInterval", 1)
 	set(15, "globalOutstandingLimit", d.scaled(2, 32))
+	set(10, "snapSizeLimitInKb", d.scaled(1, 64))
+	if d.percent(80) {
+		d.Config["enforceQuota"] = "true"
+	}
 	if left := d.scaled(40, 600); d.percent(8) {
 		d.Config["testingonly.initialZxid"] = strconv.FormatUint(math.MaxUint32-uint64(left), 10)
 	}

@@ -6,6 +6,7 @@ import (
 	"github.com/cespare/xxhash/v2"
 
 	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -36,6 +37,7 @@ func (t aclTable) intern(encoded []byte) *sharedACL {
 }
 
 func (t aclTable) release(acl *sharedACL) {
+	must.Hold(t[acl.encoded] == acl, "a list that a node has is in the table")
 	if acl.users--; acl.users == 0 {
 		delete(t, acl.encoded)
 	}

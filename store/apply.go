@@ -5,6 +5,7 @@ import (
 	"fmt"
 
 	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -221,6 +222,7 @@ func (a *applier) closeSession(id zk.SessionID) error {
 			return err
 		}
 	}
+	must.Hold(len(a.sessions.byID[id].ephemerals) == 0, "a session's nodes end with it")
 	a.sessions.remove(id)
 	a.out.Closed = true
 	return nil

@@ -4,6 +4,7 @@ import (
 	"slices"
 
 	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -82,6 +83,7 @@ func (p *Pending) Applied(zxid zk.Zxid) {
 	if p.expired > len(p.expiries)/2 {
 		p.expiries, p.expired = slices.Delete(p.expiries, 0, p.expired), 0
 	}
+	must.Hold(len(p.expiries) > 0 || len(p.nodes)+len(p.sessions)+len(p.created) == 0, "once all is applied, nothing is pending")
 }
 
 // peek returns the node at path as it will be once everything proposed is applied.

@@ -4,6 +4,8 @@ import (
 	"hash/maphash"
 	"slices"
 	"strings"
+
+	"github.com/zabotage/zabotage/internal/must"
 )
 
 // slot is where a node lies in the tree's pages. Nodes refer to each other by
@@ -162,6 +164,7 @@ func (t *tree) allocate() slot {
 // remove takes out a node that has no children.
 func (t *tree) remove(s slot) {
 	n := t.edit(s)
+	must.Hold(n.oldest == none && t.index.count == t.count-1, "only a leaf is removed, and the index has every node but the root")
 	t.index.remove(cell{t.hash(n.parent, n.name()), s})
 	p := t.edit(n.parent)
 	p.children--

@@ -1,5 +1,9 @@
 package watch
 
+import (
+	"github.com/zabotage/zabotage/internal/must"
+)
+
 // set holds the watches of one kind. Adding or removing one takes constant time.
 type set struct {
 	byPath map[string][]Watcher
@@ -86,6 +90,7 @@ func (s *set) covering(dst []Watcher, path string) []Watcher {
 
 func (s *set) tally(path string, change int) {
 	s.count += change
+	must.Hold(s.count >= len(s.byPath) && (s.count == 0) == (len(s.byPath) == 0), "each path in a set has a watcher, and each watch is counted")
 	if s.lengths == nil {
 		return
 	}

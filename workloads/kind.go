@@ -104,7 +104,7 @@ var registry = struct {
 	kinds []Kind
 }{kinds: []Kind{
 	registerKind, setKind, watchKind, sessionKind, bankKind, treeKind,
-	configKind, discoveryKind, sequencerKind, lockKind, fairLockKind, rwLockKind, electionKind, largeKind, sweepKind,
+	configKind, discoveryKind, sequencerKind, lockKind, fairLockKind, rwLockKind, electionKind, largeKind, sweepKind, edgesKind,
 }}
 
 var kindName = regexp.MustCompile(`^[a-z][a-z0-9]*(-[a-z][a-z0-9]*)*$`)

@@ -175,6 +175,10 @@ func (c *sessionClient) idle(ctx context.Context) {
 func (c *sessionClient) resume(ctx context.Context, session client.Session) bool {
 	ctx, cancel := c.gate.WithTimeout(ctx, patienceTicks*c.Tick)
 	defer cancel()
+	// A new timeout is never shorter, as a handshake that goes unanswered may still have set it.
+	if c.oneIn(4) && c.Options.SessionTimeout < 10*c.Tick {
+		c.Options.SessionTimeout += c.Tick
+	}
 	resumed, err := c.connect(ctx, 0, session, false)
 	if err == nil {
 		c.session = resumed

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -39,6 +40,7 @@ type followership struct {
 }
 
 func (n *Node) follow(leader *peer) {
+	must.Hold(len(n.queue) == 0 && !n.serving, "a node joins a leader with all that it says on disk")
 	n.attempts++
 	n.following = &followership{leader: leader, attempt: n.attempts, deadline: n.now + n.config.InitTimeout}
 	if leader.status.role == roleElected && n.history().compare(leader.status.history) > 0 {
@@ -195,6 +197,7 @@ func (n *Node) commit(zxid zk.Zxid) error {
 // epoch: an epoch without its history could win a vote and erase committed writes.
 func (n *Node) acceptLeader() {
 	f := n.following
+	must.Hold(n.acceptedEpoch == f.epoch, "a follower takes the history of the epoch that it promised last")
 	f.phase = storingEpoch
 	n.host.Reached(StepNewLeader, f.leader.id)
 	n.currentEpoch = f.epoch

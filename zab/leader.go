@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -35,6 +36,7 @@ type leadership struct {
 }
 
 func (n *Node) lead() {
+	must.Hold(len(n.queue) == 0 && n.voter, "a leader votes, and has all that it says on disk")
 	n.leading = &leadership{deadline: n.now + n.config.InitTimeout, queued: n.log.last()}
 	n.host.Reached(StepElected, n.config.ID)
 	n.establish()
@@ -64,6 +66,7 @@ func (n *Node) establish() {
 		}
 		n.committed = n.log.last()
 		n.applyCommitted()
+		must.Hold(n.applied == n.log.last() && n.acceptedEpoch == l.epoch, "a leader serves its whole history, in the epoch that it promised last")
 		n.serving = true
 		n.host.Serve(n.config.ID, l.epoch)
 	}
@@ -153,9 +156,7 @@ func (n *Node) NextZxid() (zk.Zxid, bool) {
 // Propose adds a payload to the log, and keeps it. NextZxid must allow that.
 func (n *Node) Propose(payload []byte) {
 	zxid, ok := n.NextZxid()
-	if !ok {
-		panic("zab: Propose without a zxid to give")
-	}
+	must.Hold(ok, "Propose has a zxid to give")
 	n.addToLog(zk.Proposal{Zxid: zxid, Payload: payload})
 }
 

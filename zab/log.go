@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -43,6 +44,7 @@ func (l *recentLog) last() zk.Zxid {
 }
 
 func (l *recentLog) add(proposal zk.Proposal) {
+	must.Hold(proposal.Zxid > l.last() && len(l.sums) == len(l.proposals), "the log is in order, with a checksum for each proposal")
 	l.proposals = append(l.proposals, proposal)
 	l.bytes += len(proposal.Payload)
 	l.lineage.Add(proposal)
@@ -148,6 +150,7 @@ func follows(previous, next zk.Zxid) bool {
 // trimLog forgets old proposals, sparing those that a learner has yet to be sent.
 func (n *Node) trimLog() {
 	l := &n.log
+	must.Hold(l.bytes >= 0 && (len(l.proposals) > 0 || l.bytes == 0), "the log's bytes are counted")
 	for len(l.proposals) > n.config.RecentCount || l.bytes > n.config.RecentBytes {
 		first := l.proposals[0].Zxid
 		if first > n.applied {

@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -195,6 +196,9 @@ func (n *Node) Flush() time.Duration {
 	}
 	n.announce(heartbeat)
 	n.trimLog()
+	must.Hold(n.log.base <= n.applied && n.applied <= n.committed && n.committed <= n.log.last(), "what is applied is committed, and what is committed is in the log")
+	must.Hold(len(n.queue) > 0 || n.leading != nil || n.durable == n.log.last(), "with no write queued, the whole log is durable")
+	must.Hold(n.leading == nil || n.following == nil, "a node has one role")
 	return n.nextHeartbeat
 }
 

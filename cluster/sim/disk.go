@@ -102,6 +102,12 @@ var fileActions = map[memfs.Op]cluster.FileAction{
 }
 
 func (p *process) afterCall(call memfs.Call) {
+	if call.Op == memfs.Rename && path.Base(call.Path) == "currentEpoch" {
+		p.renamedEpoch = true
+	} else if call.Op == memfs.SyncDir && p.renamedEpoch {
+		p.renamedEpoch = false
+		p.cluster.promises.epochStored(p)
+	}
 	if action, seen := fileActions[call.Op]; seen && !p.dead {
 		if c := p.cluster; c.trace != nil {
 			c.trace(c.now(), p.config.ID, cluster.Step{File: path.Base(call.Path), Action: action})

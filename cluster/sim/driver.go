@@ -13,6 +13,11 @@ type driver struct {
 	process *process
 }
 
+func (d *driver) SendPeer(peer int, frame []byte) {
+	d.process.cluster.promises.sent(d.process, peer, frame)
+	d.Board.SendPeer(peer, frame)
+}
+
 // Start is a step before which the process can die.
 func (d *driver) Start(job *server.Job) {
 	p := d.process
@@ -60,6 +65,7 @@ func (o *observer) RoleChanged(role server.Role, epoch zk.Epoch) {
 	}
 	if role == server.Leader {
 		o.cluster.invariants.led(o.config.ID, epoch)
+		o.cluster.promises.beganToLead((*process)(o), epoch)
 	}
 	(*process)(o).setStatus(status)
 }
@@ -71,5 +77,8 @@ func (o *observer) Applied(previous zk.Zxid, proposal zk.Proposal, checksum func
 		r.forks.applied((*process)(o), previous, proposal, checksum)
 	default:
 		o.cluster.invariants.applied(o.config.ID, previous, proposal, checksum)
+		o.cluster.promises.applied((*process)(o), proposal.Zxid)
 	}
 }
+
+func (o *observer) Barrier(confirmed bool) { o.cluster.promises.barrier((*process)(o), confirmed) }

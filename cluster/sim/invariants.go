@@ -9,9 +9,14 @@ import (
 
 // The rules of the invariants.
 const (
-	ruleTwoLeaders    = "two-leaders"
-	ruleCommitsDiffer = "commits-differ"
-	ruleTreesDiffer   = "trees-differ"
+	ruleTwoLeaders      = "two-leaders"
+	ruleCommitsDiffer   = "commits-differ"
+	ruleTreesDiffer     = "trees-differ"
+	ruleBrokenPromise   = "broken-promise"
+	ruleNoQuorum        = "no-quorum"
+	ruleCommitForgotten = "commit-forgotten"
+	ruleDamageUnnoticed = "damage-unnoticed"
+	ruleMiscounted      = "miscounted"
 )
 
 // invariants watches what ZAB promises of the servers' insides. It reports only

@@ -42,6 +42,8 @@ type process struct {
 
 	jobs, snapshotJobs int
 	connections        uint16
+	// renamedEpoch is set until the directory is synced.
+	renamedEpoch bool
 	// peers is indexed by server id.
 	peers []peer
 	// fuses are the reflexes that wait for a few more steps.
@@ -208,6 +210,8 @@ func (p *process) kill() {
 			p.cluster.reached[path]++
 		}
 	}
+	p.cluster.promises.census(p)
+	p.cluster.promises.drill(p.machine)
 	p.die()
 }
 

@@ -24,7 +24,10 @@ func newProgress(c *Cluster) *progress {
 	config := &c.machines[0].config
 	// Long enough for dead links to be noticed and dialled again, and for one attempt at an epoch to time out.
 	limits := time.Duration(config.InitLimit+config.SyncLimit) * config.Tick
-	p := &progress{cluster: c, patience: 2*limits + mostBackoff*c.options.Retransmit + streams.GreetingTimeout(config) + streams.NewPauses(config, config.ID+1).Longest}
+	p := &progress{cluster: c, patience: 2*limits + mostBackoff*c.options.Retransmit + streams.GreetingTimeout(config)}
+	if config.Reconfig {
+		p.patience += streams.NewPauses(config, config.ID+1).Longest
+	}
 	p.timer = c.scheduler.NewTimer(p.check)
 	return p
 }

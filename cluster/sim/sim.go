@@ -33,6 +33,7 @@ type Cluster struct {
 	machines   []*machine
 	network    network
 	invariants invariants
+	promises   promises
 	progress   *progress
 	reached    map[string]int
 	// rehearsal is nil unless one is under way.
@@ -73,6 +74,7 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 	c.scheduler = sched.NewVirtual(sched.VirtualOptions{Dial: c.dial, Limit: options.Limit})
 	c.network = newNetwork(c, spec.Nodes, newDice(spec.Seed, 0))
 	c.invariants = newInvariants(c)
+	c.promises = newPromises(&c.invariants, spec.Nodes, newDice(spec.Seed, -1))
 	for id := 1; id <= spec.Nodes; id++ {
 		config.ID = id
 		c.machines = append(c.machines, newMachine(c, config, newDice(spec.Seed, id)))

@@ -41,9 +41,10 @@ type edit struct {
 	whole []byte
 }
 
-// unguarded takes away zabd's checks of its peers' histories and trees. With them most bugs of consensus end
+// unguarded takes away zabd's assertions, and its checks of its peers' histories and trees. With them most bugs of consensus end
 // in a server that stays out or stops, which says nothing of what the harness would see in a server that has none.
 var unguarded = []edit{
+	{File: "internal/must/must.go", Find: "if !holds {", Replace: "if false {"},
 	// Without them a server on the wrong data fails with no bug planted, which would pass for a catch.
 	{File: "scenario/swarm_faults.go", Find: "d.blunder()", Replace: ""},
 	{File: "zab/conflict.go", Find: "if n.history() == (history{}) {", Replace: "if true {"},

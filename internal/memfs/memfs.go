@@ -58,6 +58,8 @@ type FS struct {
 	root  *inode
 	hooks Hooks
 	spill *Spill
+	// frozen ignores changes, and refuses to create a file.
+	frozen bool
 }
 
 var _ disk.FS = (*FS)(nil)
@@ -71,6 +73,11 @@ func (f *FS) WithHooks(hooks Hooks) *FS { return &FS{root: f.root, hooks: hooks,
 
 func (f *FS) call(op Op, name string, effect func() error) error {
 	var err error
+	if f.frozen && op == Create {
+		err = fs.ErrPermission
+	} else if f.frozen && op.Mutates() {
+		return nil
+	}
 	if f.hooks.Before != nil {
 		err = f.hooks.Before(Call{op, name})
 	}

@@ -90,6 +90,25 @@ func (o *outage) torn(data []byte, offset int, p []byte) []byte {
 	}
 }
 
+// Durable returns what a loss of power would leave, and how many names that is. The
+// view ignores changes, and shares most of its memory, so it is good only until the disk changes.
+func (f *FS) Durable() (view *FS, names int) {
+	return &FS{root: durable(f.root, &names), frozen: true}, names
+}
+
+func durable(n *inode, names *int) *inode {
+	if !n.isDirectory() && len(n.edits) == 0 {
+		return n
+	}
+	left := &inode{data: slices.Clone(n.data), edits: n.edits, spilled: n.spilled, base: n.base, entries: maps.Clone(n.durableEntries)}
+	left.undoEdits()
+	for name, child := range left.entries {
+		*names++
+		left.entries[name] = durable(child, names)
+	}
+	return left
+}
+
 // Clone copies the disk, with its unsynced changes still unsynced. The copy has no hooks.
 func (f *FS) Clone() *FS { return &FS{root: copies{}.of(f.root)} }
 

@@ -86,6 +86,8 @@ func (o *observer) RoleChanged(role server.Role, _ zk.Epoch) {
 
 func (*observer) Applied(zk.Zxid, zk.Proposal, func() uint64) {}
 
+func (*observer) Barrier(bool) {}
+
 // timedFS times the syncs of log files.
 type timedFS struct {
 	disk.FS

@@ -73,8 +73,7 @@ type Environment struct {
 	// Entropy makes session ids and passwords, and never fails.
 	Entropy io.Reader
 	// Log gets one line, whose message is the Mark, for each step worth an operator's notice.
-	Log *slog.Logger
-	// Observer and Topology may be nil.
+	Log      *slog.Logger
 	Observer Observer
 	Topology Topology
 }
@@ -88,6 +87,8 @@ type Observer interface {
 	// Applied is called after each transaction, those replayed by Open included.
 	// Previous is the zxid that the tree had before, and checksum computes the tree's.
 	Applied(previous zk.Zxid, proposal zk.Proposal, checksum func() uint64)
+	// Barrier is called on a leader when a sync or a resume comes, and again, in the same order, when it is confirmed.
+	Barrier(confirmed bool)
 }
 
 // Role is what a node is to its clients.

@@ -15,6 +15,7 @@ import (
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
+	members "github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -68,9 +69,18 @@ func (m *member) boot() (*server.Node, error) {
 	config.ID = m.id
 	boots++
 	return server.Open(config, server.Environment{
-		Driver: m, FS: m.fs, Entropy: rand.NewChaCha8([32]byte{byte(boots), byte(boots >> 8), byte(boots >> 16)}), Log: slog.New(slog.NewTextHandler(&m.log, nil)),
+		Driver: m, Observer: bystander{}, Topology: bystander{}, FS: m.fs, Entropy: rand.NewChaCha8([32]byte{byte(boots), byte(boots >> 8), byte(boots >> 16)}), Log: slog.New(slog.NewTextHandler(&m.log, nil)),
 	}, server.Time{Monotonic: m.e.now})
 }
+
+type bystander struct{}
+
+func (bystander) Reached(server.Mark)                         {}
+func (bystander) RoleChanged(server.Role, zk.Epoch)           {}
+func (bystander) Applied(zk.Zxid, zk.Proposal, func() uint64) {}
+func (bystander) Barrier(bool)                                {}
+func (bystander) Seek([]members.Member)                       {}
+func (bystander) Adopt(members.List)                          {}
 
 func (m *member) start() {
 	node, err := m.boot()

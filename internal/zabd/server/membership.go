@@ -36,8 +36,8 @@ func listOf(text string) member.List {
 	return list
 }
 
-// members is the data of /zookeeper/config.
-func (n *Node) members() string { return cmp.Or(n.tree.Config(), n.config.Store.Config) }
+// Members is the data of /zookeeper/config.
+func (n *Node) Members() string { return cmp.Or(n.tree.Config(), n.config.Store.Config) }
 
 // Electorates returns each set of voters of which the node needs a majority.
 func (n *Node) Electorates() [][]int { return n.zab.Voters() }
@@ -49,18 +49,16 @@ func (n *Node) followMembership() {
 		m.joined, m.stale = true, true
 	}
 	if text := n.tree.Config(); n.led && text != m.text {
-		list := listOf(n.members())
+		list := listOf(n.Members())
 		self, listed := list.Find(n.config.ID)
 		m.text, m.observing = text, self.Observer
 		n.note(MarkReconfigured, zxidAttr("version", list.Version), "member", listed, "votes", listed && !self.Observer)
 		if n.sequencer == nil {
 			n.announceRole()
 		}
-		if topology != nil {
-			topology.Adopt(list)
-		}
+		topology.Adopt(list)
 	}
-	if m.stale && topology != nil {
+	if m.stale {
 		texts := m.sought
 		if !m.joined {
 			texts = append([]string{n.config.Store.Config}, texts...)

@@ -8,6 +8,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/watch"
@@ -26,6 +27,8 @@ type Node struct {
 	failed bool
 	// boot tells this process from the last one, which used the same ConnIDs.
 	boot uint64
+	// checksum is sumUp, made a value once and not for each transaction.
+	checksum func() uint64
 
 	zab        *zab.Node
 	tree       *store.Store
@@ -74,7 +77,7 @@ func Open(config Config, env Environment, now Time) (*Node, error) {
 		tree: store.New(store.Options(config.Store)), watches: watch.NewTable(),
 		conns: map[ConnID]*conn{}, bySession: map[zk.SessionID]*conn{},
 	}
-	n.boot = n.random()
+	n.boot, n.checksum = n.random(), n.sumUp
 	recovered, err := n.recoverFromDisk()
 	if err != nil {
 		return nil, err
@@ -144,6 +147,9 @@ func (n *Node) Flush() time.Duration {
 		n.followMembership()
 	}
 	n.startLogJob()
+	must.Hold(len(n.conns) > 0 || n.outstanding == 0 && len(n.bySession) == 0 && n.watches.Count() == 0, "nothing outlives its connection")
+	must.Hold(n.outstanding > 0 || n.outstanding == 0 && n.outstandingBytes == 0, "the writes in flight are counted")
+	must.Hold(n.led || !n.open && n.sequencer == nil, "only a node that is up to date serves")
 	return min(wake, n.nextSweep)
 }
 
@@ -191,9 +197,7 @@ func (n *Node) fail(err error) {
 
 // reach counts a mark, and note also logs it.
 func (n *Node) reach(mark Mark) {
-	if n.env.Observer != nil {
-		n.env.Observer.Reached(mark)
-	}
+	n.env.Observer.Reached(mark)
 }
 
 func (n *Node) note(mark Mark, attributes ...any) {

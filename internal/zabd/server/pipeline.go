@@ -5,6 +5,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -105,6 +106,8 @@ func (n *Node) pump(c *conn) {
 			break
 		}
 	}
+	must.Hold(c.dispatched == c.writes+c.locals+c.fences && c.passedSyncs <= c.fences, "each request under way is counted once")
+	must.Hold(len(c.queue) > 0 || c.heldBytes == 0 && c.writeBytes == 0, "an empty pipeline holds no bytes")
 	full := len(c.queue) >= maxQueued || c.heldBytes >= maxQueuedBytes
 	if c.state != closed && full != c.paused && (full || len(c.queue) <= maxQueued/2) {
 		c.paused = full
@@ -192,6 +195,7 @@ func (n *Node) completeWrite(c *conn) {
 		n.establish(c)
 	case c.state == established && c.writes > 0:
 		r := c.pop()
+		must.Hold(r.route == logged, "the reads before a write are answered before it is applied")
 		n.countWrite(c, -1, -r.size)
 		n.respond(c, &r, &n.result.Reply)
 		if !n.result.Closed {

@@ -6,6 +6,7 @@ import (
 	"log/slog"
 
 	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zab"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -95,10 +96,14 @@ func (n *Node) applyToTree(proposal zk.Proposal) (origin, error) {
 	n.logJump(previous, proposal.Zxid)
 	n.storage.loggedCount++
 	n.storage.loggedBytes += int64(len(proposal.Payload))
-	if n.env.Observer != nil {
-		n.env.Observer.Applied(previous, proposal, n.tree.Checksum)
-	}
+	n.env.Observer.Applied(previous, proposal, n.checksum)
 	return from, nil
+}
+
+// sumUp covers the tree's counts too, which a server that loads a snapshot makes afresh.
+func (n *Node) sumUp() uint64 {
+	counts := n.tree.Counts()
+	return n.tree.Checksum() + uint64(counts.DataBytes)<<32 + uint64(counts.Ephemerals)<<16 + uint64(counts.Nodes)
 }
 
 func (r *replica) Serve(leader int, epoch zk.Epoch) {
@@ -116,6 +121,7 @@ func (r *replica) Serve(leader int, epoch zk.Epoch) {
 }
 
 func (n *Node) openToClients() {
+	must.Hold(n.led && !n.open, "a node opens once for each leader")
 	n.open = true
 	lineage := n.zab.Lineage()
 	n.note(MarkServing, "role", n.role(), "leader", n.leaderID, "epoch", n.epoch, zxidAttr("zxid", n.tree.Zxid()), ensembleAttr(&lineage))
@@ -165,11 +171,7 @@ func (r *replica) Conflict(peer int, refusing bool, finding string) {
 	n.reach(MarkStayingOut)
 }
 
-func (n *Node) announceRole() {
-	if n.env.Observer != nil {
-		n.env.Observer.RoleChanged(n.role(), n.epoch)
-	}
-}
+func (n *Node) announceRole() { n.env.Observer.RoleChanged(n.role(), n.epoch) }
 
 var loggedSteps = map[zab.Step]Mark{
 	zab.StepElection: MarkElection, zab.StepElected: MarkElected, zab.StepFollowing: MarkFollowing,

@@ -43,7 +43,7 @@ type unconfirmedBarrier struct {
 
 func newSequencer(n *Node) *sequencer {
 	s := &sequencer{
-		node: n, pending: n.tree.NewPending(), leases: map[zk.SessionID]*lease{}, members: listOf(n.members()),
+		node: n, pending: n.tree.NewPending(), leases: map[zk.SessionID]*lease{}, members: listOf(n.Members()),
 		nextReap: n.now.Monotonic + n.config.ReapInterval, lastSize: -1, minSize: -1, maxSize: -1,
 	}
 	// Nobody could renew a session during the election, so each gets its whole timeout again.
@@ -143,6 +143,7 @@ func (s *sequencer) decode(op zk.Op, e *errand) zk.Code {
 
 // confirm tells a connection to wait for zxid, once a quorum has shown that no later leader can have committed more.
 func (s *sequencer) confirm(server int, e *errand, zxid zk.Zxid) {
+	s.node.env.Observer.Barrier(false)
 	s.unconfirmed = append(s.unconfirmed, unconfirmedBarrier{
 		server: server, round: s.node.zab.Confirm(),
 		answer: errand{kind: errandBarrier, conn: e.conn, boot: e.boot, zxid: zxid},
@@ -155,6 +156,7 @@ func (s *sequencer) releaseBarriers() {
 	}
 	confirmed := s.node.zab.Confirmed()
 	for len(s.unconfirmed) > 0 && s.unconfirmed[0].round <= confirmed {
+		s.node.env.Observer.Barrier(true)
 		s.answer(s.unconfirmed[0].server, &s.unconfirmed[0].answer)
 		s.unconfirmed = s.unconfirmed[1:]
 	}

@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/watch"
+	"github.com/zabotage/zabotage/zk"
 )
 
 func (n *Node) role() Role {
@@ -33,7 +34,7 @@ func (n *Node) Status() Status {
 	counts := n.tree.Counts()
 	status := Status{
 		Role: n.role(), Epoch: n.epoch, Zxid: n.tree.Zxid(), Leader: n.leaderID,
-		Members: n.members(), Voters: len(n.zab.Voters()[0]),
+		Members: n.Members(), Voters: len(n.zab.Voters()[0]),
 		Nodes: counts.Nodes, Ephemerals: counts.Ephemerals, Sessions: counts.Sessions, DataBytes: counts.DataBytes,
 		Watches: n.watches.Count(), Connections: len(n.conns), Outstanding: n.outstanding, Traffic: n.traffic,
 	}
@@ -44,6 +45,9 @@ func (n *Node) Status() Status {
 	}
 	return status
 }
+
+// LastLogged is the zxid at the end of the log, committed or not.
+func (n *Node) LastLogged() zk.Zxid { return n.zab.Last() }
 
 // Connections describes the client connections, oldest first.
 func (n *Node) Connections() []ConnStatus {

@@ -3,6 +3,7 @@ package server
 import (
 	"fmt"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/store/disk"
 	"github.com/zabotage/zabotage/zab"
 	"github.com/zabotage/zabotage/zk"
@@ -116,6 +117,7 @@ func (n *Node) JobDone(job *Job) {
 		s.snapshotting = false
 		n.note(MarkSnapshotStored, zxidAttr("zxid", job.view.Zxid()))
 	default:
+		must.Hold(s.writing, "one job writes the log at a time")
 		s.writing = false
 		if job.snapshot != nil {
 			n.note(MarkSnapshotStarted, zxidAttr("zxid", job.view.Zxid()))

@@ -1,0 +1,117 @@
+package sim
+
+import (
+	"fmt"
+	"hash/crc32"
+	"io"
+	"slices"
+	"strings"
+
+	"github.com/zabotage/zabotage/internal/memfs"
+	"github.com/zabotage/zabotage/store/disk"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// drillPercent is how many deaths of a server are followed by a drill.
+const drillPercent = 25
+
+// drill damages one file in a copy of a machine's disk, and opens that. The faults that damage real disks
+// can strike only one follower at a time, and seldom meet a header or an older file.
+func (w *promises) drill(m *machine) {
+	if w.waived || !w.dice.percent(drillPercent) || !w.auditor.affords(m.cluster.now(), urgent) {
+		return
+	}
+	whole, names := m.drive.fs.Durable()
+	sound, err := readContents(whole)
+	if err != nil || len(sound.sums) == 0 {
+		return
+	}
+	w.auditor.credit -= 4 * (lookCost + nameCost*int64(names) + sound.bytes)
+	copied := whole.Clone()
+	files := copied.Files()
+	// Names sort by age, and it is the newest of each kind that count.
+	logs := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isFinished(name, "/log.") })
+	snapshots := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isFinished(name, "/snapshot.") })
+	targets := slices.Concat(logs[max(len(logs)-3, 0):], snapshots[max(len(snapshots)-1, 0):], []string{files[w.dice.IntN(len(files))]})
+	target := targets[w.dice.IntN(len(targets))]
+	damage, err := w.damage(copied, target, files)
+	if err != nil {
+		return
+	}
+	found, err := readContents(copied)
+	if err != nil {
+		return
+	}
+	// Nothing can show that the end of the log is gone, or that an install's first files were all there is.
+	mayLoseEnd := slices.Index(logs, target) >= len(logs)-2 && strings.HasPrefix(target, "/log.")
+	if found.state.Last < sound.state.Last && mayLoseEnd {
+		found.state.Last = sound.state.Last
+	}
+	found.state.TornTail = sound.state.TornTail
+	same := found.state == sound.state
+	for place, sum := range found.sums {
+		original, known := sound.sums[place]
+		same = same && (!known || original == sum)
+	}
+	if !same {
+		w.broken(ruleDamageUnnoticed, "With %s %s, node %d would have started on other data than it had stored.", target, damage, m.config.ID)
+	}
+}
+
+func isFinished(name, prefix string) bool {
+	return strings.HasPrefix(name, prefix) && !strings.HasSuffix(name, ".tmp")
+}
+
+func (w *promises) damage(fs *memfs.FS, target string, files []string) (words string, err error) {
+	const headerBytes = 64
+	content, err := fs.ReadFile(target)
+	if err != nil || len(content) == 0 {
+		return "", io.ErrUnexpectedEOF
+	}
+	place := w.dice.IntN(len(content))
+	if w.dice.percent(30) {
+		place %= headerBytes
+	}
+	switch roll := w.dice.IntN(10); {
+	case roll < 1 && !strings.HasSuffix(target, "Epoch"): // a missing epoch is one that was never stored
+		return "removed", fs.Remove(target)
+	case roll < 2 && !strings.HasSuffix(target, "Epoch"):
+		other := files[max(slices.Index(files, target)-1, 0)]
+		if content, err = fs.ReadFile(other); err != nil {
+			return "", err
+		}
+		return "replaced by " + other, fs.Overwrite(target, content)
+	case roll < 5:
+		return fmt.Sprintf("cut to %d bytes", place), fs.Overwrite(target, content[:place])
+	}
+	content[place] ^= 1 << w.dice.IntN(8)
+	return fmt.Sprintf("changed at byte %d", place), fs.Overwrite(target, content)
+}
+
+// contents is a disk.Recovery that keeps a checksum of each entry, and under the negated zxid of the snapshot.
+type contents struct {
+	state disk.State
+	sums  map[zk.Zxid]uint32
+	bytes int64
+}
+
+func readContents(fs disk.FS) (c *contents, err error) {
+	c = &contents{sums: map[zk.Zxid]uint32{}}
+	_, c.state, err = disk.Open(disk.Options{FS: fs, DataDir: dataDir}, c)
+	return c, err
+}
+
+func (c *contents) Restore(zxid zk.Zxid, snapshot io.Reader) (err error) {
+	sum := crc32.New(castagnoli)
+	c.bytes, err = io.Copy(sum, snapshot)
+	c.sums[-zxid] = sum.Sum32()
+	return err
+}
+
+func (c *contents) Replay(p zk.Proposal) error {
+	c.sums[p.Zxid] = crc32.Checksum(p.Payload, castagnoli)
+	c.bytes += entryCost + int64(len(p.Payload))
+	return nil
+}
+
+func (c *contents) Committed(zk.Zxid) error { return nil }

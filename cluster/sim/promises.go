@@ -1,0 +1,226 @@
+package sim
+
+import (
+	"math"
+
+	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// The kinds of peer message that carry a promise, as the wire numbers them.
+const (
+	ackEpochKind, ackNewLeaderKind, ackKind, pongKind = 3, 5, 6, 7
+	leaderInfoKind, diffKind, truncKind, snapKind     = 10, 11, 12, 13
+)
+
+// promises listens to what the servers tell each other, and holds them to it at once. A client
+// would see most of these failures only after two or three more faults, each at the right moment.
+type promises struct {
+	*invariants
+	auditor auditor
+	// dice are its own, so that a run goes the same way with the invariants off.
+	dice dice
+	// words is indexed by node.
+	words []word
+	// moment orders pongs and the requests that they must follow.
+	moment    uint64
+	committed zk.Zxid
+	// members caches the reading of the latest text of a membership.
+	members string
+	voters  []int
+}
+
+// word is what one node has said, in all its lives.
+type word struct {
+	acked zk.Zxid
+	// It has offered to lead up to one epoch, promised up to another, and taken the history of a third.
+	led, promised, joined zk.Epoch
+	// promisedTo is the first leader that it gave each epoch to.
+	promisedTo map[zk.Epoch]int
+	// These are indexed by leader: the last offer that it got, and the moment of its last pong.
+	offers []offer
+	ponged []uint64
+	// asked has the moment of each barrier that it has yet to confirm, while it leads.
+	asked []uint64
+}
+
+// offer is a leader's answer to one attempt to follow it. End is where its log stood when the catch-up began.
+type offer struct {
+	attempt uint64
+	epoch   zk.Epoch
+	end     zk.Zxid
+}
+
+func newPromises(i *invariants, nodes int, d dice) promises {
+	words := make([]word, nodes+1)
+	for id := range words {
+		words[id] = word{promisedTo: map[zk.Epoch]int{}, offers: make([]offer, nodes+1), ponged: make([]uint64, nodes+1)}
+	}
+	return promises{invariants: i, auditor: auditor{credit: mostCredit}, dice: d, words: words}
+}
+
+// binding is false for a process that the run does not judge, or that is still booting.
+func (w *promises) binding(p *process) bool {
+	return !w.waived && p.node != nil && w.cluster.rehearsal == nil
+}
+
+// sent hears one frame on its way to a peer.
+func (w *promises) sent(p *process, to int, frame []byte) {
+	const kindAt, fieldsAt = codec.LengthSize + 1, codec.LengthSize + 3
+	kind := frame[kindAt]
+	if kind < ackEpochKind || kind > snapKind || !w.binding(p) {
+		return
+	}
+	r := codec.Reader{Rest: frame[fieldsAt:]}
+	attempt, _, _, epoch, zxid := r.Uint(), r.Uint(), r.Uint(), zk.Epoch(r.Uint()), zk.Zxid(r.Uint())
+	id := p.config.ID
+	own, made, got := &w.words[id], &w.words[to].offers[id], w.words[id].offers[to]
+	switch {
+	case kind == leaderInfoKind:
+		*made = offer{attempt: attempt, epoch: epoch}
+		own.led = max(own.led, epoch)
+	case kind == diffKind || kind == truncKind || kind == snapKind:
+		if made.end = p.node.LastLogged(); own.promised < made.epoch {
+			own.promise(made.epoch, id)
+			w.requireStored(p.machine, urgent, "counted itself into its epoch", stored{accepted: made.epoch})
+		}
+	case kind == pongKind:
+		w.moment++
+		own.ponged[to] = w.moment
+	case attempt != got.attempt:
+	case kind == ackEpochKind:
+		own.promise(got.epoch, to)
+		w.requireStored(p.machine, urgent, "answered a leader's epoch", stored{got.epoch, epoch, zxid})
+	case kind != ackKind && kind != ackNewLeaderKind:
+	case got.epoch < own.promised:
+		w.broken(ruleBrokenPromise, "Node %d acknowledged the leader of epoch %d, after it had promised epoch %d.", id, got.epoch, own.promised)
+	case kind == ackKind:
+		own.acked = max(own.acked, zxid)
+		w.requireStored(p.machine, routine, "acknowledged a proposal", stored{last: zxid})
+	default:
+		own.acked, own.joined = max(own.acked, got.end), got.epoch
+		w.requireStored(p.machine, urgent, "acknowledged NEWLEADER", stored{got.epoch, got.epoch, got.end})
+	}
+}
+
+func (w *word) promise(epoch zk.Epoch, leader int) {
+	if w.promised = max(w.promised, epoch); w.promisedTo[epoch] == 0 {
+		w.promisedTo[epoch] = leader
+	}
+}
+
+// requireStored compares what a node has just vouched for with what would survive if it lost power now.
+func (w *promises) requireStored(m *machine, need urgency, deed string, vouched stored) {
+	switch found, looked, err := w.auditor.look(m, need); {
+	case !looked:
+	case err != nil:
+		w.broken(ruleBrokenPromise, "Node %d %s, and could not have started after a loss of power then: %v.", m.config.ID, deed, err)
+	case found.accepted < vouched.accepted || found.current < vouched.current || found.last < vouched.last:
+		w.broken(ruleBrokenPromise, "Node %d %s, which takes %v, when its disk held only %v.", m.config.ID, deed, vouched, found)
+	}
+}
+
+// epochStored checks that a follower's new epoch did not reach the disk ahead of its history.
+func (w *promises) epochStored(p *process) {
+	if !w.binding(p) {
+		return
+	}
+	found, looked, err := w.auditor.look(p.machine, urgent)
+	if !looked || err != nil {
+		return
+	}
+	// Of two leaders that offered one epoch, only one has begun a catch-up.
+	for _, got := range w.words[p.config.ID].offers {
+		if got.epoch == found.current && found.last < got.end {
+			w.broken(ruleBrokenPromise, "Node %d stored epoch %d with a log that ends at %v, and that epoch's history runs to %v.",
+				p.config.ID, found.current, found.last, got.end)
+		}
+	}
+}
+
+func majorityOf(voters []int, test func(id int) bool) bool {
+	count := 0
+	for _, id := range voters {
+		if test(id) {
+			count++
+		}
+	}
+	return 2*count > len(voters)
+}
+
+// beganToLead checks what a leader that serves must have behind it.
+func (w *promises) beganToLead(p *process, epoch zk.Epoch) {
+	if !w.binding(p) {
+		return
+	}
+	leader := p.config.ID
+	w.words[leader].asked, w.words[leader].led = nil, max(w.words[leader].led, epoch)
+	if has := p.node.Status().Zxid; w.committed.Epoch() < epoch && has < w.committed {
+		w.broken(ruleCommitForgotten, "Node %d began to lead epoch %d with transactions up to %v, and %v was committed.", leader, epoch, has, w.committed)
+		return
+	}
+	for _, voters := range p.node.Electorates() {
+		if !majorityOf(voters, func(id int) bool { return id == leader || w.words[id].promisedTo[epoch] == leader }) ||
+			!majorityOf(voters, func(id int) bool { return id == leader || w.words[id].joined >= epoch }) {
+			w.broken(ruleNoQuorum, "Node %d began to lead epoch %d before a majority of %v had promised it that epoch and taken its history.", leader, epoch, voters)
+			return
+		}
+	}
+	w.requireStored(p.machine, urgent, "began to lead", stored{epoch, epoch, p.node.LastLogged()})
+}
+
+// applied checks a transaction that no node had applied before. Followers' acknowledgements count as they stand, and a leader by its disk.
+func (w *promises) applied(p *process, zxid zk.Zxid) {
+	if zxid <= w.committed || !w.binding(p) {
+		return
+	}
+	w.committed = zxid
+	voters := w.votersOf(p)
+	acknowledged := func(id int) bool { return w.words[id].acked >= zxid }
+	holds := func(id int) bool {
+		if acknowledged(id) || w.words[id].led < zxid.Epoch() {
+			return acknowledged(id)
+		}
+		found, looked, err := w.auditor.look(w.cluster.machines[id-1], routine)
+		return !looked || err == nil && found.last >= zxid
+	}
+	if !majorityOf(voters, acknowledged) && !majorityOf(voters, holds) {
+		w.broken(ruleNoQuorum, "Node %d applied transaction %v before a majority of %v had it on disk.", p.config.ID, zxid, voters)
+	}
+}
+
+// votersOf is who had to agree to the transaction that a node has just applied.
+func (w *promises) votersOf(p *process) []int {
+	if !p.config.Reconfig {
+		return p.config.Voters
+	}
+	if text := p.node.Members(); text != w.members {
+		list, _ := member.ParseList(text) // nonsense has no voters, and so no majority
+		w.members, w.voters = text, list.Voters()
+	}
+	return w.voters
+}
+
+// barrier hears of a sync or a resume that a leader takes, and in the same order of each that it confirms.
+func (w *promises) barrier(p *process, confirmed bool) {
+	if !w.binding(p) {
+		return
+	}
+	leader := p.config.ID
+	own := &w.words[leader]
+	if w.moment++; !confirmed {
+		own.asked = append(own.asked, w.moment)
+		return
+	}
+	asked := uint64(math.MaxUint64)
+	if len(own.asked) > 0 {
+		asked, own.asked = own.asked[0], own.asked[1:]
+	}
+	for _, voters := range p.node.Electorates() {
+		if !majorityOf(voters, func(id int) bool { return id == leader || w.words[id].ponged[leader] > asked }) {
+			w.broken(ruleNoQuorum, "Node %d confirmed that it still led, and no majority of %v had answered it since the request came.", leader, voters)
+			return
+		}
+	}
+}
