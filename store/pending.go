@@ -188,6 +188,12 @@ func (p *Pending) closeSession(id zk.SessionID) {
 			p.remove(path)
 		}
 	}
+	// Looking through many would make a mass expiry quadratic.
+	if len(p.nodes) <= 64 {
+		for _, n := range p.nodes {
+			must.Hold(n.kind != ephemeral || n.owner != int64(id), "a close takes the session's pending nodes too")
+		}
+	}
 	p.putSession(shadowSession{Session: Session{ID: id}, zxid: p.zxid})
 }
 

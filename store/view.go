@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -23,6 +24,11 @@ type View struct {
 
 // Freeze returns the present state. It copies no node: the store copies a page of them when it next changes one.
 func (s *Store) Freeze() *View {
+	users := 0
+	for _, acl := range s.acls {
+		users += acl.users
+	}
+	must.Hold(users == s.tree.count && s.tree.index.count == s.tree.count-1, "each node has one ACL, and each but the root is in the index")
 	return &View{zxid: s.zxid, pages: s.tree.freeze(), nodes: s.tree.count, sessions: slices.Clone(s.sessions.list)}
 }
 

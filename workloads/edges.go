@@ -10,6 +10,8 @@ import (
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/client"
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/internal/codec"
+	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -28,7 +30,7 @@ type edgesClient struct{ *Worker }
 
 func runEdges(ctx context.Context, w *Worker) {
 	c := edgesClient{w}
-	stories := []func(context.Context, string){c.refusals, c.refusals, c.refusals, c.oddNames, c.addresses, c.addresses, c.identities, c.quota}
+	stories := []func(context.Context, string){c.refusals, c.refusals, c.refusals, c.oddNames, c.addresses, c.addresses, c.identities, c.quota, c.misspeak}
 	for w.Next(ctx) {
 		if home := w.element(); c.expect(ctx, home, accepted) {
 			pick(w, stories)(ctx, home.Path)
@@ -67,7 +69,7 @@ func (c edgesClient) refusals(ctx context.Context, home string) {
 	if c.has(zk.OpCreateTTL) {
 		requests = append(requests, timed(zk.OpCreateTTL, zk.PersistentTTL, pick(c.Worker, []int64{0, -1, 1 << 40})), timed(zk.OpCreateTTL, zk.Persistent, 1))
 	}
-	if c.has(zk.OpReconfig) && !slices.Contains(c.Claims, history.SkipsACLs) {
+	if !slices.Contains(c.Claims, history.SkipsACLs) {
 		// None could pass even for the super user, which this client is not.
 		change := pick(c.Worker, []zk.Reconfig{{FromVersion: 1}, {Joining: "nonsense", FromVersion: zk.AnyConfig}, {Leaving: "x", FromVersion: zk.AnyConfig}})
 		requests = append(requests, zk.Request{Op: zk.OpReconfig, Reconfig: &change})
@@ -125,4 +127,29 @@ func (c edgesClient) identities(ctx context.Context, _ string) {
 		c.expect(ctx, zk.Request{Op: zk.OpAuth, Path: dave.Scheme, Data: dave.Secret}, accepted) &&
 		c.expect(ctx, zk.Request{Op: zk.OpWhoAmI}, accepted, "dave") && c.oneIn(4) &&
 		c.expect(ctx, zk.Request{Op: zk.OpAuth, Path: pick(c.Worker, []string{"nonsense", "x509"}), Data: []byte("any")}, refused)
+}
+
+// misspeak sends what no client should, on a connection that is not recorded. The other clients show whether it did harm.
+func (c edgesClient) misspeak(ctx context.Context, home string) {
+	frame := func(body []byte) []byte {
+		framed, start := codec.BeginFrame(nil)
+		return codec.EndFrame(append(framed, body...), start)
+	}
+	hello := wire.AppendConnectRequest(nil, wire.ConnectRequest{TimeoutMillis: int32(2 * c.Tick.Milliseconds())})
+	after := func(frames []byte) []byte { return slices.Concat(hello, frames) }
+	asking := func(r zk.Request) []byte { return wire.AppendRequest(nil, 1, &r) }
+	write := asking(client.SetRequest(home+"/absent", []byte("x"), zk.AnyVersion))[codec.LengthSize:]
+	bytes := pick(c.Worker, [][]byte{
+		frame([]byte("no handshake")), after([]byte{0xff, 0, 0, 0}), after(frame([]byte{1})), after(frame(write[:len(write)-1-c.Rand.IntN(8)])),
+		after(asking(zk.Request{Op: 77})), after(asking(zk.Request{Op: zk.OpSASL, Data: []byte{}})), after(asking(multi(get(home)))),
+		after(asking(zk.Request{Op: zk.OpMultiRead, Ops: []zk.Request{remove(home + "/absent")}})), after(asking(get("no/slash"))),
+	})
+	ctx, cancel := c.gate.WithTimeout(ctx, c.Tick)
+	defer cancel()
+	if conn, err := c.gate.Dial(ctx, pick(c.Worker, c.running.env.Addresses)); err == nil {
+		defer conn.Close()
+		if _, err := conn.Write(bytes); err == nil {
+			c.Sleep(ctx, c.Tick/4)
+		}
+	}
 }

@@ -6,6 +6,7 @@ import (
 	"io"
 	"slices"
 	"strings"
+	"syscall"
 
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/store/disk"
@@ -34,16 +35,16 @@ func (w *promises) drill(m *machine) {
 	snapshots := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isFinished(name, "/snapshot.") })
 	targets := slices.Concat(logs[max(len(logs)-3, 0):], snapshots[max(len(snapshots)-1, 0):], []string{files[w.dice.IntN(len(files))]})
 	target := targets[w.dice.IntN(len(targets))]
-	damage, err := w.damage(copied, target, files)
+	damaged, damage, err := w.damage(copied, target, files)
 	if err != nil {
 		return
 	}
-	found, err := readContents(copied)
+	found, err := readContents(damaged)
 	if err != nil {
 		return
 	}
 	// Nothing can show that the end of the log is gone, or that an install's first files were all there is.
-	mayLoseEnd := slices.Index(logs, target) >= len(logs)-2 && strings.HasPrefix(target, "/log.")
+	mayLoseEnd := slices.Index(logs, target) >= len(logs)-2 && isFinished(target, "/log.") && damaged == copied
 	if found.state.Last < sound.state.Last && mayLoseEnd {
 		found.state.Last = sound.state.Last
 	}
@@ -62,11 +63,21 @@ func isFinished(name, prefix string) bool {
 	return strings.HasPrefix(name, prefix) && !strings.HasSuffix(name, ".tmp")
 }
 
-func (w *promises) damage(fs *memfs.FS, target string, files []string) (words string, err error) {
+func (w *promises) damage(fs *memfs.FS, target string, files []string) (damaged *memfs.FS, words string, err error) {
 	const headerBytes = 64
+	if w.dice.percent(25) {
+		calls := 1 + w.dice.IntN(40)
+		words = fmt.Sprintf("intact, and call %d to the disk failing", calls)
+		return fs.WithHooks(memfs.Hooks{Before: func(memfs.Call) error {
+			if calls--; calls == 0 {
+				return syscall.EIO
+			}
+			return nil
+		}}), words, nil
+	}
 	content, err := fs.ReadFile(target)
 	if err != nil || len(content) == 0 {
-		return "", io.ErrUnexpectedEOF
+		return nil, "", io.ErrUnexpectedEOF
 	}
 	place := w.dice.IntN(len(content))
 	if w.dice.percent(30) {
@@ -74,18 +85,18 @@ func (w *promises) damage(fs *memfs.FS, target string, files []string) (words st
 	}
 	switch roll := w.dice.IntN(10); {
 	case roll < 1 && !strings.HasSuffix(target, "Epoch"): // a missing epoch is one that was never stored
-		return "removed", fs.Remove(target)
+		return fs, "removed", fs.Remove(target)
 	case roll < 2 && !strings.HasSuffix(target, "Epoch"):
 		other := files[max(slices.Index(files, target)-1, 0)]
 		if content, err = fs.ReadFile(other); err != nil {
-			return "", err
+			return nil, "", err
 		}
-		return "replaced by " + other, fs.Overwrite(target, content)
+		return fs, "replaced by " + other, fs.Overwrite(target, content)
 	case roll < 5:
-		return fmt.Sprintf("cut to %d bytes", place), fs.Overwrite(target, content[:place])
+		return fs, fmt.Sprintf("cut to %d bytes", place), fs.Overwrite(target, content[:place])
 	}
 	content[place] ^= 1 << w.dice.IntN(8)
-	return fmt.Sprintf("changed at byte %d", place), fs.Overwrite(target, content)
+	return fs, fmt.Sprintf("changed at byte %d", place), fs.Overwrite(target, content)
 }
 
 // contents is a disk.Recovery that keeps a checksum of each entry, and under the negated zxid of the snapshot.

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"math"
 
 	"github.com/zabotage/zabotage/internal/codec"
@@ -10,8 +11,10 @@ import (
 
 // The kinds of peer message that carry a promise, as the wire numbers them.
 const (
-	ackEpochKind, ackNewLeaderKind, ackKind, pongKind = 3, 5, 6, 7
-	leaderInfoKind, diffKind, truncKind, snapKind     = 10, 11, 12, 13
+	statusKind, ackEpochKind, ackNewLeaderKind, ackKind, pongKind = 1, 3, 5, 6, 7
+	leaderInfoKind, diffKind, truncKind, snapKind                 = 10, 11, 12, 13
+	// electedRole is that of a status between winning a vote and serving.
+	electedRole = 4
 )
 
 // promises listens to what the servers tell each other, and holds them to it at once. A client
@@ -36,13 +39,20 @@ type word struct {
 	acked zk.Zxid
 	// It has offered to lead up to one epoch, promised up to another, and taken the history of a third.
 	led, promised, joined zk.Epoch
-	// promisedTo is the first leader that it gave each epoch to.
-	promisedTo map[zk.Epoch]int
+	// pledges has the first that it made for each epoch.
+	pledges map[zk.Epoch]pledge
+	// announced is its history while it is elected, and electedWith that before it took a new epoch.
+	announced, electedWith stored
 	// These are indexed by leader: the last offer that it got, and the moment of its last pong.
 	offers []offer
 	ponged []uint64
 	// asked has the moment of each barrier that it has yet to confirm, while it leads.
 	asked []uint64
+}
+
+type pledge struct {
+	leader  int
+	history stored
 }
 
 // offer is a leader's answer to one attempt to follow it. End is where its log stood when the catch-up began.
@@ -55,7 +65,7 @@ type offer struct {
 func newPromises(i *invariants, nodes int, d dice) promises {
 	words := make([]word, nodes+1)
 	for id := range words {
-		words[id] = word{promisedTo: map[zk.Epoch]int{}, offers: make([]offer, nodes+1), ponged: make([]uint64, nodes+1)}
+		words[id] = word{pledges: map[zk.Epoch]pledge{}, offers: make([]offer, nodes+1), ponged: make([]uint64, nodes+1)}
 	}
 	return promises{invariants: i, auditor: auditor{credit: mostCredit}, dice: d, words: words}
 }
@@ -69,7 +79,7 @@ func (w *promises) binding(p *process) bool {
 func (w *promises) sent(p *process, to int, frame []byte) {
 	const kindAt, fieldsAt = codec.LengthSize + 1, codec.LengthSize + 3
 	kind := frame[kindAt]
-	if kind < ackEpochKind || kind > snapKind || !w.binding(p) {
+	if kind == statusKind && frame[kindAt+1] != electedRole || kind > snapKind || !w.binding(p) {
 		return
 	}
 	r := codec.Reader{Rest: frame[fieldsAt:]}
@@ -77,12 +87,17 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 	id := p.config.ID
 	own, made, got := &w.words[id], &w.words[to].offers[id], w.words[id].offers[to]
 	switch {
+	case kind == statusKind:
+		own.announced = stored{current: epoch, last: zxid}
 	case kind == leaderInfoKind:
+		if own.announced.current < epoch {
+			own.electedWith = own.announced
+		}
 		*made = offer{attempt: attempt, epoch: epoch}
 		own.led = max(own.led, epoch)
 	case kind == diffKind || kind == truncKind || kind == snapKind:
 		if made.end = p.node.LastLogged(); own.promised < made.epoch {
-			own.promise(made.epoch, id)
+			own.promise(made.epoch, id, stored{})
 			w.requireStored(p.machine, urgent, "counted itself into its epoch", stored{accepted: made.epoch})
 		}
 	case kind == pongKind:
@@ -90,7 +105,7 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 		own.ponged[to] = w.moment
 	case attempt != got.attempt:
 	case kind == ackEpochKind:
-		own.promise(got.epoch, to)
+		own.promise(got.epoch, to, stored{current: epoch, last: zxid})
 		w.requireStored(p.machine, urgent, "answered a leader's epoch", stored{got.epoch, epoch, zxid})
 	case kind != ackKind && kind != ackNewLeaderKind:
 	case got.epoch < own.promised:
@@ -104,10 +119,15 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 	}
 }
 
-func (w *word) promise(epoch zk.Epoch, leader int) {
-	if w.promised = max(w.promised, epoch); w.promisedTo[epoch] == 0 {
-		w.promisedTo[epoch] = leader
+func (w *word) promise(epoch zk.Epoch, leader int, history stored) {
+	if w.promised = max(w.promised, epoch); w.pledges[epoch].leader == 0 {
+		w.pledges[epoch] = pledge{leader, history}
 	}
+}
+
+// backs reports whether a pledge can count towards a leader's epoch.
+func (p pledge) backs(leader int, history stored) bool {
+	return p.leader == leader && cmp.Or(cmp.Compare(p.history.current, history.current), cmp.Compare(p.history.last, history.last)) <= 0
 }
 
 // requireStored compares what a node has just vouched for with what would survive if it lost power now.
@@ -161,9 +181,11 @@ func (w *promises) beganToLead(p *process, epoch zk.Epoch) {
 		return
 	}
 	for _, voters := range p.node.Electorates() {
-		if !majorityOf(voters, func(id int) bool { return id == leader || w.words[id].promisedTo[epoch] == leader }) ||
+		if !majorityOf(voters, func(id int) bool {
+			return id == leader || w.words[id].pledges[epoch].backs(leader, w.words[leader].electedWith)
+		}) ||
 			!majorityOf(voters, func(id int) bool { return id == leader || w.words[id].joined >= epoch }) {
-			w.broken(ruleNoQuorum, "Node %d began to lead epoch %d before a majority of %v had promised it that epoch and taken its history.", leader, epoch, voters)
+			w.broken(ruleNoQuorum, "Node %d began to lead epoch %d before a majority of %v had promised it that epoch, shown no better history, and taken its own.", leader, epoch, voters)
 			return
 		}
 	}
@@ -177,7 +199,7 @@ func (w *promises) applied(p *process, zxid zk.Zxid) {
 	}
 	w.committed = zxid
 	voters := w.votersOf(p)
-	acknowledged := func(id int) bool { return w.words[id].acked >= zxid }
+	acknowledged := func(id int) bool { return w.words[id].acked >= zxid && w.words[id].joined >= zxid.Epoch() }
 	holds := func(id int) bool {
 		if acknowledged(id) || w.words[id].led < zxid.Epoch() {
 			return acknowledged(id)

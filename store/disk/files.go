@@ -66,7 +66,7 @@ func (n snapshotName) String() string {
 // nameNumbers returns the numbers in a file name. Whoever uses them checks them by printing the name again.
 func nameNumbers(name string) (numbers [3]int64) {
 	_, rest, _ := strings.Cut(name, ".")
-	for i := range numbers {
+	for i := 0; i < len(numbers) && rest != ""; i++ {
 		var digits string
 		digits, rest, _ = strings.Cut(rest, "-")
 		numbers[i], _ = strconv.ParseInt(digits, 16, 64)
@@ -92,7 +92,9 @@ func list(files FS, dir string) (listing, error) {
 		base, temporary := strings.CutSuffix(name, temporarySuffix)
 		n := nameNumbers(base)
 		log, snapshot := logName{uint32(n[0]), uint32(n[1]), zk.Zxid(n[2])}, snapshotName{uint32(n[0]), zk.Zxid(n[1])}
-		isLog, isSnapshot, isKeep := base == log.String(), base == snapshot.String(), base == keepName(log.generation)
+		kind, _, _ := strings.Cut(base, ".")
+		isLog, isSnapshot := kind == "log" && base == log.String(), kind == "snapshot" && base == snapshot.String()
+		isKeep := kind == "keep" && base == keepName(log.generation)
 		switch {
 		case temporary && (isLog || isSnapshot || isKeep || base == acceptedEpochFile || base == currentEpochFile):
 			l.temporary = append(l.temporary, name)

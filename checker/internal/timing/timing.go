@@ -62,6 +62,9 @@ func (c *check) Observe(r history.Record) {
 		return
 	}
 	if r.Type == history.EndRecord || c.wants(r.Type, r.Op) {
+		if len(c.held) == cap(c.held) {
+			c.held = slices.Grow(c.held, len(c.held)) // append alone would copy them five times over
+		}
 		c.held = append(c.held, r)
 	}
 	ripe := max(c.known()-c.notice()-c.tick, r.At-longestHold)

@@ -151,6 +151,7 @@ func (n *Node) countWrite(c *conn, count, size int) {
 	c.writeBytes += size
 	n.outstanding += count
 	n.outstandingBytes += size
+	must.Hold(n.outstanding <= n.config.OutstandingLimit, "no more writes are in flight than the limit")
 }
 
 // answerDue answers requests from the front, up to one that waits for the leader.

@@ -52,7 +52,7 @@ func (n *Node) recoverFromDisk() (zab.Recovered, error) {
 }
 
 func (r *recovery) Restore(zxid zk.Zxid, snapshot io.Reader) (err error) {
-	content := bufio.NewReaderSize(snapshot, 32<<10)
+	content := bufio.NewReader(snapshot)
 	if r.lineage, err = readLineage(zxid, content); err != nil {
 		return err
 	}

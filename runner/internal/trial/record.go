@@ -97,6 +97,9 @@ func (t *trial) observe(r history.Record) {
 		if r.Type == history.FaultRecord {
 			r.Fault = new(*r.Fault) // as it is now, before its end is known
 		}
+		if len(t.kept) == cap(t.kept) {
+			t.kept = slices.Grow(t.kept, len(t.kept)) // append alone would copy them five times over
+		}
 		t.kept = append(t.kept, r)
 	}
 	if t.crash != nil {
