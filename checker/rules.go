@@ -87,11 +87,6 @@ var builtInRules = []Rule{
 	{lostRead, durabilityCheck, "A change that a client has read survives any crashes."},
 	{refusedApplied, durabilityCheck, "A refused write changes nothing."},
 	{diverged, durabilityCheck, "Once faults are healed, all servers hold the same tree."},
-	{"broken-promise", serversCheck, "What a server vouches for to its peers is on its disk, and it acknowledges no leader older than one that it has promised to follow."},
-	{"no-quorum", serversCheck, "A commit, a new leadership and a confirmed sync each rest on a quorum."},
-	{"commit-forgotten", serversCheck, "A new leader holds all that was committed."},
-	{"damage-unnoticed", serversCheck, "A server refuses a damaged file, unless all that it lost is the end of its log."},
-	{"miscounted", serversCheck, "The totals that a server reports agree with its own lists."},
 
 	{missedEvent, watchesCheck, "A one-shot watch fires for the first matching change, a persistent one for each, and a restored one for what it missed."},
 	{lateEvent, watchesCheck, "An event comes before any reply from a state that includes its change."},
@@ -136,6 +131,11 @@ var builtInRules = []Rule{
 	// Only the simulator can see these.
 	{"commits-differ", serversCheck, "All servers apply the same transactions in the same order."},
 	{"trees-differ", serversCheck, "Servers that have applied the same transactions hold the same tree."},
+	{"broken-promise", serversCheck, "What a server vouches for to its peers is on its disk, and it acknowledges no leader older than one that it has promised to follow."},
+	{"no-quorum", serversCheck, "A commit, a new leadership and a confirmed sync each rest on a quorum."},
+	{"commit-forgotten", serversCheck, "A new leader holds all that was committed."},
+	{"damage-unnoticed", serversCheck, "A server refuses a damaged file, unless all that it lost is the end of its log."},
+	{"miscounted", serversCheck, "The totals that a server reports agree with its own lists."},
 }
 
 // Rules lists the rules of the built-in checks.

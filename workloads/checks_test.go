@@ -101,6 +101,8 @@ var damages = []struct {
 	{"election", "no-successor", neverWoken},
 	{"sequencer", "duplicate-id", last("id", func(note *history.Note, all []*history.Note) { note.Number = all[0].Number })},
 	{"sequencer", "id-out-of-order", last("id", func(note *history.Note, all []*history.Note) { note.Number, all[0].Number = all[0].Number, note.Number })},
+	{"edges", "wrong-answer", last("expected", func(note *history.Note, _ []*history.Note) { note.Number = int64(zk.ErrNotEmpty) })},
+	{"edges", "wrong-answer", last("expected", func(note *history.Note, _ []*history.Note) { note.Values = []string{"made up"} })},
 	{"bank", "wrong-total", last("total", func(note *history.Note, _ []*history.Note) { note.Number-- })},
 	{"config", "config-went-back", last("value", func(note *history.Note, all []*history.Note) { note.Number, note.Values = all[0].Number, all[0].Values })},
 	{"config", "config-went-back", last("value", func(note *history.Note, all []*history.Note) { note.Values = all[len(all)/2].Values })},

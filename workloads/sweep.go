@@ -60,9 +60,10 @@ func (w *Worker) spendContainers(ctx context.Context, dir string) (containers []
 }
 
 // awaitChildren lists a node until the number of its children will do, or patience runs out.
+// The Stat tells the checker which zxids the reapings took.
 func (w *Worker) awaitChildren(ctx context.Context, dir string, done func(int) bool) {
 	for range 4 * sweepPatience {
-		listed := w.pipeline(ctx, zk.Request{Op: zk.OpGetChildren, Path: dir})[0]
+		listed := w.pipeline(ctx, children(dir))[0]
 		if listed.err != nil || done(len(listed.reply.Children)) || !w.Sleep(ctx, w.Tick/4) {
 			return
 		}

@@ -16,7 +16,6 @@ const (
 	// greatestFrame keeps the longest message between peers within a frame's 31-bit length.
 	greatestFrame  = 200 << 20
 	greatestChunk  = 16 << 20
-	defaultOutput  = 128 << 20
 	greatestTick   = time.Hour
 	greatestLimit  = 1_000_000
 	prometheusName = "PrometheusMetricsProvider"
@@ -116,7 +115,7 @@ func (r *reader) operation(c *Config) {
 	c.MaxPerIP = r.int("maxClientCnxns", 60, 0)
 	c.MaxConnections = r.int("maxCnxns", 0, 0)
 	// The default leaves room for several of the longest replies.
-	c.Node.OutputBytes = int(r.number("zabd.outputBytes", max(defaultOutput, 4*int64(c.Node.MaxFrame)), 1<<20, 1<<40))
+	c.Node.OutputBytes = int(r.number("zabd.outputBytes", max(int64(c.Node.OutputBytes), 4*int64(c.Node.MaxFrame)), 1<<20, 1<<40))
 	c.Words = r.list("4lw.commands.whitelist")
 	c.QuorumOnAllIPs = r.bool("quorumListenOnAllIPs", false)
 

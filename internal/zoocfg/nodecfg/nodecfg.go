@@ -87,7 +87,7 @@ func Defaults() Config {
 		Tick: 3 * time.Second, InitLimit: 10, SyncLimit: 5,
 		SnapCount: 100_000, SnapBytes: 4 << 30,
 		RecentCount: 50_000, RecentBytes: 8 << 20, ChunkBytes: 256 << 10,
-		MaxFrame: 0xfffff, OutstandingLimit: 1000, ReapInterval: time.Minute,
+		MaxFrame: 0xfffff, OutputBytes: 128 << 20, OutstandingLimit: 1000, ReapInterval: time.Minute,
 	}
 }
 
