@@ -27,7 +27,7 @@ func (t *txn) includes(other *txn) bool {
 			return t.rank > other.rank
 		}
 		if t.author != nil {
-			t = t.author.took.tip
+			t = t.author.base
 		} else {
 			t = t.after
 		}
@@ -38,9 +38,9 @@ func (t *txn) includes(other *txn) bool {
 // office is a leader's time in office.
 type office struct {
 	sighting
-	// took is the tree that it began with, and end the last of its history.
-	took *state
-	end  *txn
+	// took is the tree that it began with. Its log then ended in base, and its history came to end in end.
+	took      *state
+	base, end *txn
 	// under is where its node had last served.
 	under *office
 }
@@ -79,12 +79,15 @@ type knowledge struct {
 
 	txns map[[2]uint64]*txn
 	sent []*state
+	// proposals are in order, and logEnds has the log with which each node last took office.
+	proposals []*txn
+	logEnds   map[int]zk.Zxid
 	// results has the first state that each transaction made of each tree.
 	results map[[3]uint64]*state
 }
 
 func learn(sightings []sighting) *knowledge {
-	k := &knowledge{states: map[int][]*state{}, txns: map[[2]uint64]*txn{}, results: map[[3]uint64]*state{}}
+	k := &knowledge{states: map[int][]*state{}, txns: map[[2]uint64]*txn{}, results: map[[3]uint64]*state{}, logEnds: map[int]zk.Zxid{}}
 	for i, seen := range sightings {
 		before := k.stateOf(seen.node, seen.at)
 		s := &state{sighting: seen, from: before, tip: before.tip, serving: before.serving, spoilt: before.spoilt, loaded: before.loaded}
@@ -94,6 +97,10 @@ func learn(sightings []sighting) *knowledge {
 			o := before.serving
 			o.end = &txn{zxid: seen.zxid, after: o.end, author: o, rank: i, proposed: seen.at}
 			k.txns[[2]uint64{uint64(seen.zxid), seen.detail}] = o.end
+			k.proposals = append(k.proposals, o.end)
+			continue
+		case "inherits":
+			k.logEnds[seen.node] = seen.zxid
 			continue
 		case "sends":
 			k.sent = append(k.sent, before)
@@ -179,7 +186,11 @@ func (k *knowledge) serve(s *state) {
 		s.spoilt = s.spoilt || s.astray
 		return
 	}
-	s.serving = &office{sighting: s.sighting, took: s, end: s.tip}
+	base := s.tip
+	if end := k.logEnds[s.node]; base != nil && base.zxid < end {
+		base = latest(k.proposals, func(t *txn) bool { return t.zxid == end })
+	}
+	s.serving = &office{sighting: s.sighting, took: s, base: base, end: base}
 	if last := latest(k.states[s.node], func(own *state) bool { return own.serving != nil }); last != nil {
 		s.serving.under = last.serving
 	}

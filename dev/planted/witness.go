@@ -33,6 +33,8 @@ var witness = []edit{
 		s.node.env.Log.Info(witnessfmt.Sprint("witness proposes ", uint64(s.node.zab.Last()), crc32.ChecksumIEEE(payload), 0))`},
 	{File: "internal/zabd/server/replica.go", Find: `func (r *replica) Snapshot() io.Reader {`, Replace: `func (r *replica) Snapshot() io.Reader {
 		r.env.Log.Info(fmt.Sprint("witness sends ", uint64(r.tree.Zxid()), 0, 0))`},
+	{File: "internal/zabd/server/replica.go", Find: `n.sequencer = newSequencer(n)`, Replace: `n.sequencer = newSequencer(n)
+		n.env.Log.Info(fmt.Sprint("witness inherits ", uint64(n.zab.Last()), 0, 0))`},
 	{File: "internal/zabd/server/recovery.go", Find: `r.node.tree, r.node.auditee = tree, auditee{}`, Replace: `r.node.tree, r.node.auditee = tree, auditee{}
 		r.node.env.Log.Info(fmt.Sprint("witness ", map[bool]string{true: "reloads ", false: "receives "}[r.node.zab == nil], uint64(tree.Zxid()), 0, tree.Checksum()))`},
 }

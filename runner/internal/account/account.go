@@ -39,13 +39,13 @@ func Of(r *result.Run, records report.Records, logs report.Logs) *result.Account
 	c.read(records)
 	// Lost or forked data explains nearly anything else, so those stories come first, and of them the most direct.
 	stories := []func() *result.Account{
-		c.overrun, c.skip, c.fork, c.astray, c.uncut, c.twins, c.misled, c.laterFork, c.watch, c.session, c.deposedLeader, c.loneLoss,
+		c.overrun, c.skip, c.fork, c.astray, c.uncut, c.twins, c.misled, c.laterFork, c.watch, c.lock, c.session, c.deposedLeader, c.loneLoss,
 	}
 	switch {
 	case c.violation.Rule == history.NeverRecovered:
 		return c.stranding()
 	case mixed:
-		stories = []func() *result.Account{c.watch, c.session}
+		stories = []func() *result.Account{c.watch, c.lock, c.session}
 	case c.violation.Rule == "two-leaders":
 		stories = []func() *result.Account{c.twins}
 	}
@@ -74,6 +74,7 @@ type inquiry struct {
 	events []*history.Event
 	// watchers are the last requests before the violation to set or remove a watch that covers its path.
 	watchers []*history.Op
+	contest  contest
 	// loss is the proof of a lost write: the write, and then the operation that missed it.
 	loss []*history.Op
 	// lastChange is the last acknowledged write to the violation's path before it, and newest the highest zxid that a client had seen.
@@ -88,6 +89,7 @@ func (c *inquiry) read(records report.Records) {
 	v := c.violation
 	// Whatever can be read of a damaged history is still true.
 	_ = records(func(r history.Record) {
+		c.follow(r)
 		switch r.Type {
 		case history.ConnectRecord:
 			c.conns = append(c.conns, r.Conn)

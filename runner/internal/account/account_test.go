@@ -212,3 +212,20 @@ func TestACutThatASnapshotUndidIsNamed(t *testing.T) {
 	assert.Equal(t, []int{3}, told.Nodes)
 	assert.Nil(t, s.account(v, strings.ReplaceAll(logs, "RELOADED", "0x10000005a")), "the cut took")
 }
+
+func TestALockIsToldThroughItsLastTwoHolders(t *testing.T) {
+	s := newStage()
+	s.fault("partition", "", 2.5, 9, 1)
+	s.Conns[0].Closed = at(3)
+	for client, seconds := range []float64{1, 2} {
+		node := "/fair-lock/lock/W-" + strconv.Itoa(client)
+		s.Ops[s.did(seconds, client, zk.Request{Op: zk.OpCreate, Path: "/fair-lock/lock/W-"}, zk.Zxid(client+1))].Reply.Path = node
+		s.Notes = append(s.Notes, history.Note{At: at(2 * seconds), Client: history.Client{ID: client}, Kind: "granted", Session: zk.SessionID(0xa0 + client), Path: node, Zxid: 2})
+	}
+	s.did(3.5, 2, zk.Request{Op: zk.OpDelete, Path: "/rwlock/lock/W-0"}, 3)
+	told := s.account(checker.Violation{Check: "locks", Rule: "two-holders", At: at(4), Path: "/fair-lock/lock/W-1"}, "")
+	assert.Equal(t, "At 1.000 s client 0 created /fair-lock/lock/W-0, as zxid 0x1. At 2.000 s client 1 created /fair-lock/lock/W-1, as zxid 0x2. "+
+		"At 2.000 s client 0 took its turn with /fair-lock/lock/W-0, as of zxid 0x2. "+
+		"At 3.000 s client 0's connection to node 1 ended, under the partition that began at 2.50 s. "+
+		"At 4.000 s client 1 took its turn with /fair-lock/lock/W-1, as of zxid 0x2.", told.Text)
+}

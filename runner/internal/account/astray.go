@@ -111,7 +111,7 @@ func (c *inquiry) tellDeparture(d *departure, node int, at time.Duration) *resul
 	case loaded:
 		steps = []milestone{d.source}
 		s.say("At %s node %d %s of its tree at %v.", clock(d.source.at), d.source.node, d.source.step, d.tree)
-		s.say("At %s node %d loaded it%s, and got another tree: the digest was %x, and had been %x.",
+		s.say("At %s node %d loaded it%s, and got another tree: the digest was %016x, and had been %016x.",
 			clock(d.at), d.node, c.afterStop(d.milestone), d.digest, d.source.digest)
 	case follows:
 		steps = append(c.tellRun(&s, d, d.tree), d.against.milestone)
@@ -141,30 +141,29 @@ func (c *inquiry) tellJump(s *story, d *departure) (steps []milestone) {
 		jump += ", as it read its log" + c.afterStop(d.milestone)
 	}
 	if orderer := c.orderer(d.node, d.at, d.last); orderer != nil && d.against.keeps(orderer) < d.last {
-		s.say("%s. Node %d, which led epoch %d, never had %v: it had taken office at %v.", jump, d.against.node, d.against.epoch, d.last, d.against.last)
+		s.say("%s. The latter is not in the history of epoch %d, which node %d began to lead at %v.", jump, d.against.epoch, d.against.node, d.against.last)
 		return append(steps, d.against.milestone)
 	}
 	s.say("%s, and so left out what its leader had between them.", jump)
 	return steps
 }
 
-// tellRun tells of the catch-ups that led up to a departure from a zxid: the last that found the log ending there, or the cut that should have removed it.
+// tellRun tells of the catch-up that led to a departure from a zxid: a cut that should have removed it, a snapshot, or a DIFF from there.
 func (c *inquiry) tellRun(s *story, d *departure, from zk.Zxid) (steps []milestone) {
 	trail := c.trails[d.node]
 	trail = trail[:slices.Index(trail, d.milestone)]
+	cutsIt := func(m milestone) bool { return m.step == byTrunc && m.last >= from && m.last.Epoch() == from.Epoch() }
+	wasCut := slices.ContainsFunc(trail, cutsIt)
 	for i, m := range slices.Backward(trail) {
-		cuts := m.step == byTrunc && m.last >= from && m.last.Epoch() == from.Epoch()
-		if !cuts && (!m.step.catchesUp() || m.last > from) {
-			continue
-		}
-		if !cuts && m.last.Epoch() == from.Epoch() && slices.ContainsFunc(trail[:i], func(m milestone) bool { return m.step == byTrunc && m.last == from }) {
+		cuts, loads := cutsIt(m), m.step == bySnap && i+1 < len(trail) && trail[i+1].step == loaded
+		if !cuts && (wasCut || !m.step.catchesUp() || m.last != from) && (!loads || trail[i+1].tree != from) {
 			continue
 		}
 		steps = []milestone{m}
-		switch loads := i+1 < len(trail) && trail[i+1].step == loaded; {
+		switch {
 		case cuts:
 			s.say("At %s node %d was told by node %d to cut its log back from %v.", clock(m.at), m.node, m.leader, m.last)
-		case m.step == bySnap && loads:
+		case loads:
 			s.say("At %s node %d took a snapshot from node %d, which held the tree at %v.", clock(m.at), m.node, m.leader, trail[i+1].tree)
 		case m.step == bySnap:
 			s.say("At %s node %d began to take a snapshot from node %d, with its log up to %v, and never loaded it.", clock(m.at), m.node, m.leader, m.last)

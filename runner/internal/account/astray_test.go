@@ -69,7 +69,7 @@ func TestASnapshotThatChangedIsFollowedToTheNodeThatLoadedIt(t *testing.T) {
 	v := checker.Violation{Rule: "wrong-stat", At: at(9), Ops: []int{s.did(9, 2, read, 0x200000004)}}
 	told := s.account(v, strings.ReplaceAll(logs, "LOADED", "0000000000000012"))
 	assert.Equal(t, "At 5.20 s node 2 saved a snapshot of its tree at 0x200000002. At 5.50 s node 2 loaded it after the crash at 5.30 s, and got another tree: "+
-		"the digest was 12, and had been 11. That passed to node 3, which answered a client from such a tree at 9.00 s.", told.Text)
+		"the digest was 0000000000000012, and had been 0000000000000011. That passed to node 3, which answered a client from such a tree at 9.00 s.", told.Text)
 	assert.Equal(t, []int{2}, told.Nodes)
 	assert.Nil(t, s.account(v, strings.ReplaceAll(logs, "LOADED", "0000000000000011")))
 }
@@ -81,7 +81,7 @@ func TestAnEpochThatIsLedTwiceIsLaidOnItsSecondLeader(t *testing.T) {
 	3 6.0 INFO recovered from disk last=0x100000009 applied=0x100000009 acceptedEpoch=1 currentEpoch=1
 	3 6.9 INFO elected leader peer=3 last=0x100000009
 	3 7.0 INFO serving clients role=leader leader=3 epoch=2 zxid=0x100000009`)
-	assert.Contains(t, told.Text, "At 6.00 s node 3, which had served in that epoch, started with an accepted epoch of only 1. At 6.90 s node 3 won an election")
+	assert.Contains(t, told.Text, "Having served in it, node 3 started again with an older accepted epoch. At 6.90 s node 3 won an election")
 	assert.Equal(t, []int{3}, told.Nodes)
 }
 

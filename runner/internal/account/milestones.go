@@ -216,7 +216,7 @@ func (m milestone) String() string {
 	case m.step == jumped:
 		return fmt.Sprintf("applied %v straight after %v", m.tree, m.last)
 	case m.step == saved || m.step == sent || m.step == loaded:
-		return fmt.Sprintf("%s at %v, with digest %x", text, m.tree, m.digest)
+		return fmt.Sprintf("%s at %v, with digest %016x", text, m.tree, m.digest)
 	case m.step == follows && m.epoch != 0:
 		text += fmt.Sprintf(" node %d, with %v applied", m.leader, m.tree)
 	}
@@ -225,6 +225,9 @@ func (m milestone) String() string {
 	}
 	if m.epoch != 0 {
 		text += fmt.Sprintf(", in epoch %d", m.epoch)
+	}
+	if m.knowsAccepted && m.accepted != m.epoch {
+		text += fmt.Sprintf(", having accepted %d", m.accepted)
 	}
 	return text
 }

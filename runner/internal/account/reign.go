@@ -63,7 +63,7 @@ func (all milestones) succession() *succession {
 		case m.step == leads && m.knowsLast:
 			r := &reign{milestone: m, elected: m.at}
 			if won, found := chosen[m.node]; found {
-				r.elected = won.at
+				r.elected, r.last = won.at, max(r.last, won.last) // its tree may fall short of its log
 			}
 			delete(chosen, m.node)
 			r.index, s.reigns = len(s.reigns), append(s.reigns, r)

@@ -32,12 +32,15 @@ func (c *inquiry) twins() *result.Account {
 	var s story
 	s.say("At %s node %d began to lead epoch %d, with a log that ended at %v.", clock(first.at), first.node, first.epoch, first.last)
 	steps := []milestone{first.milestone}
+	var forgot []int
 	for node := 1; node <= c.run.Nodes; node++ {
 		start := c.milestones.of(node, first.elected, second.at).latest(started)
 		if start != nil && start.knowsAccepted && start.accepted < first.epoch && c.servedUnder(node, start.at) == first {
-			s.say("At %s node %d, which had served in that epoch, started with an accepted epoch of only %d.", clock(start.at), node, start.accepted)
-			steps = append(steps, *start)
+			forgot, steps = append(forgot, node), append(steps, *start)
 		}
+	}
+	if len(forgot) > 0 {
+		s.say("Having served in it, %s started again with an older accepted epoch.", nodeList(forgot))
 	}
 	s.say("At %s node %d won an election%s, with a log that ended at %v, and went on to lead epoch %d too.",
 		clock(second.elected), second.node, c.during(second.node, second.elected), second.last, second.epoch)
