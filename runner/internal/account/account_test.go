@@ -229,3 +229,20 @@ func TestALockIsToldThroughItsLastTwoHolders(t *testing.T) {
 		"At 3.000 s client 0's connection to node 1 ended, under the partition that began at 2.50 s. "+
 		"At 4.000 s client 1 took its turn with /fair-lock/lock/W-1, as of zxid 0x2.", told.Text)
 }
+
+// The lines are those of a run on Apache ZooKeeper 3.8.6 whose disk failed for a while.
+func TestAHoleInALogIsToldFromTheFailedWrite(t *testing.T) {
+	const logs = `
+		3 19.51 [SyncThread:3] ERROR ZooKeeperCriticalThread - Severe unrecoverable error, from thread : SyncThread:3
+		3 19.92 [QuorumPeer] INFO Learner - Getting a diff from the leader 0x10000007f
+		3 26.55 [main] ERROR DataTree - First digest mismatch on txn: 72057687463034882,16,4294967400,1798719158924,15`
+	const hole = "At 19.51 s node 3 failed to write its log, under the disk-error that began at 18.49 s. " +
+		"It did not start again from its disk: at 19.92 s it began to catch up by DIFF, from what it had in memory. " +
+		"At 26.55 s, as it read its own disk, node 3 found that its tree at 0x100000068 was not the one that the leader had had."
+	s := newStage()
+	s.fault("disk-error", "", 18.49, 20.5, 3)
+	v := checker.Violation{Rule: lostWrite, At: at(31), Ops: []int{s.did(18.8, 1, write, 0x100000067), s.did(31, 2, read, 0x1000000ff)}}
+	assert.Equal(t, hole+" It went on, and at 31.00 s it answered a client from that tree.", s.account(v, logs).Text)
+	assert.Nil(t, s.account(v, logs+"\n3 28 [QuorumPeer] INFO Learner - Getting a snapshot from leader 0x1000000f0"), "that tree was replaced")
+	assert.Contains(t, s.account(checker.Violation{Rule: history.ServerDied, At: at(27), Nodes: []int{3}, Message: "It stopped.\nexit status 1"}, logs).Text, hole)
+}

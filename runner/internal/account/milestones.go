@@ -28,15 +28,17 @@ const (
 	bySnap  step = "took a snapshot from the leader"
 
 	// These do not say where its log ends, and stand only in its trail.
-	stored step = "stored its leader's epoch"
-	jumped step = "jumped"
-	saved  step = "saved a snapshot"
-	sent   step = "sent a snapshot"
-	loaded step = "loaded a snapshot"
+	stored     step = "stored its leader's epoch"
+	logFailed  step = "failed to write its log"
+	mismatched step = "found a digest mismatch"
+	jumped     step = "jumped"
+	saved      step = "saved a snapshot"
+	sent       step = "sent a snapshot"
+	loaded     step = "loaded a snapshot"
 )
 
 func (s step) isDetail() bool {
-	return s == stored || s == jumped || s == saved || s == sent || s == loaded
+	return slices.Contains([]step{stored, logFailed, mismatched, jumped, saved, sent, loaded}, s)
 }
 
 func (s step) catchesUp() bool { return s == byDiff || s == byTrunc || s == bySnap }
@@ -60,6 +62,8 @@ type milestone struct {
 	digest uint64
 	// byZabd is false of Apache, whose zxids may be of its tree, or stand for the start of an epoch.
 	byZabd bool
+	// onMain says that Apache logged it as it started.
+	onMain bool
 }
 
 // dialect reads one step from the log of zabd or of Apache. Its groups are called as the fields are, or zxid (for its epoch) or sid.
@@ -104,6 +108,8 @@ var apacheDialects = []dialect{
 	said(leads, "Have quorum of supporters", `.* last processed zxid: (?P<zxid>0x\w+)`),
 	said(follows, "Learner received UPTODATE", ``),
 	said(stored, "Set the current epoch to", ` (?P<epoch>\d+)`),
+	said(logFailed, "Severe unrecoverable error, from thread : SyncThread", ``),
+	said(mismatched, "First digest mismatch on txn: ", `-?\d+,-?\d+,(?P<tree>\d+),`),
 	said(byDiff, "Getting a diff from the leader", ``),
 	said(byTrunc, "Truncating log to get in sync with the leader", ``),
 	said(bySnap, "Getting a snapshot from leader", ``),
@@ -118,7 +124,7 @@ func parseMilestone(node int, line cluster.LogLine) (m milestone, found bool) {
 		if groups == nil {
 			continue
 		}
-		m = milestone{at: line.At, node: node, step: d.step, leader: node, byZabd: place < len(zabdDialects)}
+		m = milestone{at: line.At, node: node, step: d.step, leader: node, byZabd: place < len(zabdDialects), onMain: strings.Contains(line.Text, "[main")}
 		for i, name := range d.pattern.SubexpNames() {
 			switch number, err := strconv.ParseUint(groups[i], 0, 64); {
 			case name == "digest":
@@ -217,6 +223,8 @@ func (m milestone) String() string {
 		return fmt.Sprintf("applied %v straight after %v", m.tree, m.last)
 	case m.step == saved || m.step == sent || m.step == loaded:
 		return fmt.Sprintf("%s at %v, with digest %016x", text, m.tree, m.digest)
+	case m.step == mismatched:
+		return fmt.Sprintf("%s at %v", text, m.tree)
 	case m.step == follows && m.epoch != 0:
 		text += fmt.Sprintf(" node %d, with %v applied", m.leader, m.tree)
 	}

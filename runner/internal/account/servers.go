@@ -57,6 +57,9 @@ func (c *inquiry) death() *result.Account {
 		s.say("Its tree had left the leaders' history: at %s node %d %s.", clock(d.at), d.node, d.milestone)
 		steps = deciding(d.milestone)
 	}
+	if found := c.tellMismatch(&s, node, v.At); found != nil {
+		steps = deciding(found...)
+	}
 	told := s.account(v.At, node)
 	told.Steps = steps
 	for from, line := range c.logs {
