@@ -45,16 +45,7 @@ func (w *promises) drill(m *machine) {
 	}
 	// Nothing can show that the end of the log is gone, or that an install's first files were all there is.
 	mayLoseEnd := slices.Index(logs, target) >= len(logs)-2 && isFinished(target, "/log.") && damaged == copied
-	if found.state.Last < sound.state.Last && mayLoseEnd {
-		found.state.Last = sound.state.Last
-	}
-	found.state.TornTail = sound.state.TornTail
-	same := found.state == sound.state
-	for place, sum := range found.sums {
-		original, known := sound.sums[place]
-		same = same && (!known || original == sum)
-	}
-	if !same {
+	if !found.agreesWith(sound, mayLoseEnd) {
 		w.broken(ruleDamageUnnoticed, "With %s %s, node %d would have started on other data than it had stored.", target, damage, m.config.ID)
 	}
 }
@@ -110,6 +101,19 @@ func readContents(fs disk.FS) (c *contents, err error) {
 	c = &contents{sums: map[zk.Zxid]uint32{}}
 	_, c.state, err = disk.Open(disk.Options{FS: fs, DataDir: dataDir}, c)
 	return c, err
+}
+
+func (c *contents) agreesWith(sound *contents, mayLoseEnd bool) bool {
+	for place, sum := range c.sums {
+		if original, known := sound.sums[place]; known && original != sum {
+			return false
+		}
+	}
+	state := c.state
+	if state.TornTail = sound.state.TornTail; mayLoseEnd {
+		state.Last = max(state.Last, sound.state.Last)
+	}
+	return state == sound.state
 }
 
 func (c *contents) Restore(zxid zk.Zxid, snapshot io.Reader) (err error) {

@@ -79,6 +79,20 @@ func TestDataAndEachNameNeedTheirOwnSync(t *testing.T) {
 	require.ErrorIs(t, err, fs.ErrNotExist)
 }
 
+func TestTheDurableViewIsWhatALossOfPowerLeaves(t *testing.T) {
+	f := memfs.New()
+	file := create(t, f, "a", "ok")
+	require.NoError(t, file.Sync())
+	require.NoError(t, f.SyncDir("."))
+	write(t, file, 1, "late")
+	create(t, f, "b", "unsynced")
+
+	view, _ := f.Durable()
+	require.NoError(t, view.Remove("a"))
+	require.Equal(t, "/a=ok", contents(t, view))
+	require.Equal(t, "/a=olate /b=unsynced", contents(t, f))
+}
+
 func TestTearingSparesSyncedDataAndReordersTheRest(t *testing.T) {
 	f := memfs.New()
 	file := create(t, f, "a", "ok")

@@ -57,6 +57,7 @@ func TestDeathsAreToldApartByTheirLastWords(t *testing.T) {
 		"java.lang.RuntimeException: Unable to run\nCaused by: %[1]s\n\t... 4 more\n[main] ERROR Utils - Exiting JVM with code 1"
 	for words, want := range map[string]string{
 		fmt.Sprintf(trace, "java.io.IOException: epoch 2 is older than 0x300000001"): "IOException: epoch N is older than N",
+		fmt.Sprintf(trace, "java.io.IOException: a new epoch, a, is old"):            "IOException: a new epoch, N, is old",
 		fmt.Sprintf(trace, "java.io.EOFException"):                                   "EOFException",
 		"INFO up\nERROR Learner - Cannot truncate 0x1f\nERROR Exiting":               "ERROR Learner - Cannot truncate N",
 		"panic: index 7\n\ngoroutine 1":                                              "panic: index N",

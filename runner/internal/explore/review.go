@@ -109,7 +109,8 @@ func (g *guide) Coverage() (rows []result.Explored) {
 var (
 	complaint = regexp.MustCompile(`(?m)\bERROR .*$|^(panic|fatal error): .*$`)
 	exception = regexp.MustCompile(`(?m)^(?:Caused by: )?(?:[\w$]+\.)+([\w$]*(?:Exception|Error)\b.*)$`)
-	figures   = regexp.MustCompile(`\b(0x)?[0-9a-f]*\d[0-9a-f]*\b`)
+	// A hexadecimal number with no digit is told from a word by the comma after it.
+	figures = regexp.MustCompile(`\b(?:0x)?[0-9a-f]*\d[0-9a-f]*\b|\b[a-f]{1,2}(,)`)
 )
 
 // lastWords is why a dead server says that it died: the last exception, which is the root of those before it, or else
@@ -123,7 +124,7 @@ func lastWords(r *result.Run) string {
 	if thrown := exception.FindAllStringSubmatch(log, -1); thrown != nil {
 		words = thrown[len(thrown)-1][1]
 	}
-	return figures.ReplaceAllString(strings.TrimSpace(words), "N")
+	return figures.ReplaceAllString(strings.TrimSpace(words), "N${1}")
 }
 
 // circumstance tells a failure from others of its rule: a dead server by its last words, and any other by the family of its fault.
