@@ -36,7 +36,7 @@ var witness = []edit{
 	{File: "internal/zabd/server/replica.go", Find: `n.sequencer = newSequencer(n)`, Replace: `n.sequencer = newSequencer(n)
 		n.env.Log.Info(fmt.Sprint("witness inherits ", uint64(n.zab.Last()), 0, 0))`},
 	{File: "internal/zabd/server/recovery.go", Find: `r.node.tree, r.node.auditee = tree, auditee{}`, Replace: `r.node.tree, r.node.auditee = tree, auditee{}
-		r.node.env.Log.Info(fmt.Sprint("witness ", map[bool]string{true: "reloads ", false: "receives "}[r.node.zab == nil], uint64(tree.Zxid()), 0, tree.Checksum()))`},
+		r.node.env.Log.Info(fmt.Sprint("witness ", map[bool]string{true: "reloads ", false: "receives "}[r.node.zab == nil], uint64(tree.Zxid()), 0, r.node.sumUp()))`},
 }
 
 // sighting is one line of the witness.

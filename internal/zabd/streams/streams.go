@@ -20,7 +20,8 @@ const (
 	LingerTimeout = 5 * time.Second
 	// The most that one turn reads from a stream, which bounds what a paused client can still deliver.
 	clientReadBytes = 64 << 10
-	PeerReadBytes   = 1 << 20
+	// PeerReadBytes is the same for a link.
+	PeerReadBytes = 1 << 20
 )
 
 // Client is the Peer of a client's stream: the one number that is no server's id.

@@ -236,7 +236,7 @@ func TestAHoleInALogIsToldFromTheFailedWrite(t *testing.T) {
 		3 19.51 [SyncThread:3] ERROR ZooKeeperCriticalThread - Severe unrecoverable error, from thread : SyncThread:3
 		3 19.92 [QuorumPeer] INFO Learner - Getting a diff from the leader 0x10000007f
 		3 26.55 [main] ERROR DataTree - First digest mismatch on txn: 72057687463034882,16,4294967400,1798719158924,15`
-	const hole = "At 19.51 s node 3 failed to write its log, under the disk-error that began at 18.49 s. " +
+	const hole = "At 19.51 s node 3 lost the thread that writes its log, under the disk-error that began at 18.49 s. " +
 		"It did not start again from its disk: at 19.92 s it began to catch up by DIFF, from what it had in memory. " +
 		"At 26.55 s, as it read its own disk, node 3 found that its tree at 0x100000068 was not the one that the leader had had."
 	s := newStage()
@@ -245,4 +245,18 @@ func TestAHoleInALogIsToldFromTheFailedWrite(t *testing.T) {
 	assert.Equal(t, hole+" It went on, and at 31.00 s it answered a client from that tree.", s.account(v, logs).Text)
 	assert.Nil(t, s.account(v, logs+"\n3 28 [QuorumPeer] INFO Learner - Getting a snapshot from leader 0x1000000f0"), "that tree was replaced")
 	assert.Contains(t, s.account(checker.Violation{Rule: history.ServerDied, At: at(27), Nodes: []int{3}, Message: "It stopped.\nexit status 1"}, logs).Text, hole)
+}
+
+// The lines are those of a run on Apache ZooKeeper 3.8.0, where that thread died later, and of no fault of the disk.
+func TestALogThatTwoThreadsWroteIsToldFromItsDisorder(t *testing.T) {
+	const logs = `
+		1 52.96 [SyncThread:1] WARN FileTxnLog - Current zxid 21474836481 is <= 21474836570 for create2
+		1 52.99 [SyncThread:1] WARN FileTxnLog - Current zxid 21474836482 is <= 21474836571 for create2
+		1 55.24 [SyncThread:1] ERROR ZooKeeperCriticalThread - Severe unrecoverable error, from thread : SyncThread:1
+		1 64.03 [main] ERROR DataTree - First digest mismatch on txn: 216172869137137664,234,21474836481,1798721514245,15`
+	s := newStage()
+	v := checker.Violation{Rule: lostWrite, At: at(66), Ops: []int{s.did(50, 1, write, 0x500000067), s.did(66, 0, read, 0x6000000ff)}}
+	assert.Equal(t, "At 52.96 s node 1 logged 0x500000001 after 0x50000005a, so that its log was out of order. "+
+		"At 64.03 s, as it read its own disk, node 1 found that its tree at 0x500000001 was not the one that the leader had had. "+
+		"It went on, and at 66.00 s it answered a client from that tree.", s.account(v, logs).Text)
 }

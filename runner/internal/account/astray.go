@@ -170,7 +170,7 @@ func (c *inquiry) tellRun(s *story, d *departure, from zk.Zxid) (steps []milesto
 		default:
 			s.say("At %s node %d %s from node %d, with its log up to %v.", clock(m.at), m.node, m.step, m.leader, m.last)
 		}
-		if later := milestones(trail[i+1:]).latest(byDiff); later != nil && m.step == bySnap {
+		if later := trail[i+1:].latest(byDiff); later != nil && m.step == bySnap {
 			steps = append(steps, *later)
 			s.say("At %s it %s, as if its log went up to %v.", clock(later.at), later.step, later.last)
 		}

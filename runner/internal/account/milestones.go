@@ -29,7 +29,8 @@ const (
 
 	// These do not say where its log ends, and stand only in its trail.
 	stored     step = "stored its leader's epoch"
-	logFailed  step = "failed to write its log"
+	logFailed  step = "lost the thread that writes its log"
+	disordered step = "logged a transaction out of order"
 	mismatched step = "found a digest mismatch"
 	jumped     step = "jumped"
 	saved      step = "saved a snapshot"
@@ -38,7 +39,7 @@ const (
 )
 
 func (s step) isDetail() bool {
-	return slices.Contains([]step{stored, logFailed, mismatched, jumped, saved, sent, loaded}, s)
+	return slices.Contains([]step{stored, logFailed, disordered, mismatched, jumped, saved, sent, loaded}, s)
 }
 
 func (s step) catchesUp() bool { return s == byDiff || s == byTrunc || s == bySnap }
@@ -109,6 +110,7 @@ var apacheDialects = []dialect{
 	said(follows, "Learner received UPTODATE", ``),
 	said(stored, "Set the current epoch to", ` (?P<epoch>\d+)`),
 	said(logFailed, "Severe unrecoverable error, from thread : SyncThread", ``),
+	said(disordered, "Current zxid ", `(?P<tree>\d+) is <= (?P<last>\d+)`),
 	said(mismatched, "First digest mismatch on txn: ", `-?\d+,-?\d+,(?P<tree>\d+),`),
 	said(byDiff, "Getting a diff from the leader", ``),
 	said(byTrunc, "Truncating log to get in sync with the leader", ``),
@@ -223,6 +225,8 @@ func (m milestone) String() string {
 		return fmt.Sprintf("applied %v straight after %v", m.tree, m.last)
 	case m.step == saved || m.step == sent || m.step == loaded:
 		return fmt.Sprintf("%s at %v, with digest %016x", text, m.tree, m.digest)
+	case m.step == disordered:
+		return fmt.Sprintf("logged %v after %v", m.tree, m.last)
 	case m.step == mismatched:
 		return fmt.Sprintf("%s at %v", text, m.tree)
 	case m.step == follows && m.epoch != 0:

@@ -22,7 +22,7 @@ func (c *inquiry) mismatch() *result.Account {
 	return nil
 }
 
-// tellMismatch tells of a node's first digest mismatch since it last took a snapshot from a leader, and of a failed write of its log before that.
+// tellMismatch tells of a node's first digest mismatch since it last took a snapshot from a leader, and of what had gone wrong with its log.
 func (c *inquiry) tellMismatch(s *story, node int, until time.Duration) (steps milestones) {
 	trail := c.trails[node].of(node, 0, until)
 	if replaced := trail.latest(bySnap); replaced != nil {
@@ -33,7 +33,10 @@ func (c *inquiry) tellMismatch(s *story, node int, until time.Duration) (steps m
 		return nil
 	}
 	found := trail[i]
-	if failed := trail[:i].latest(logFailed); failed != nil {
+	if j := slices.IndexFunc(trail[:i], func(m milestone) bool { return m.step == disordered }); j >= 0 {
+		steps = append(steps, trail[j])
+		s.say("At %s node %d %s, so that its log was out of order.", clock(trail[j].at), node, trail[j])
+	} else if failed := trail[:i].latest(logFailed); failed != nil {
 		steps = append(steps, *failed)
 		s.say("At %s node %d %s%s.", clock(failed.at), node, failed.step, c.during(node, failed.at))
 		after := trail[slices.Index(trail, *failed):i]
