@@ -433,3 +433,13 @@ var sessionTwists = []twist{
 		a.handshake(history.Conn{Node: 2, Session: a.session(), Resumed: true, WrongPassword: true, Expired: !broken})
 	}},
 }
+
+func TestAnEphemeralThatIsMadeAndRefusedHasNotVanished(t *testing.T) {
+	a, b := begin()
+	op := a.send(create("/a/e", "1", zk.Ephemeral))
+	a.answer(op, zk.Reply{Err: zk.ErrNoNode, Zxid: a.run(op).Zxid})
+	b.do(get("/a/e"))
+	rules := rulesOf(Judge(a.history(), Options{}))
+	assert.Contains(t, rules, refusedApplied)
+	assert.NotContains(t, rules, ephemeralVanished)
+}

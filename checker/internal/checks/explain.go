@@ -83,7 +83,8 @@ func (p *Replay) explainSession(m *model.Mismatch) (Violation, bool) {
 	absent := m.Reply.Err == zk.ErrNoNode || m.Aspect == model.Life && model.StatOf(m.Request, m.Reply) == nil ||
 		m.Aspect == model.Life && m.Request.Path != n.Path || m.Code == zk.ErrNodeExists && m.Reply.Err == zk.OK
 	last := p.order.LastWriteTo(n, m.Op)
-	if m.Model.Owner != nil && absent {
+	wouldMakeIt := m.Request.Op.IsCreate() && m.Code == zk.OK
+	if m.Model.Owner != nil && absent && !wouldMakeIt {
 		return p.violation(EphemeralVanished, n.Path, fmt.Sprintf(
 			"The ephemeral node %s is gone from node %d, but nobody deleted it, and its session %v cannot have ended by then.",
 			n.Path, server, m.Model.Owner.ID), last, m.Op), true
