@@ -20,9 +20,7 @@ var witness = []edit{
 		o.log.add(logEntry{at: o.cluster.now(), text: fmt.Sprint("witness applies ", uint64(proposal.Zxid), crc32.ChecksumIEEE(proposal.Payload), checksum())})
 		o.cluster.invariants.applied(`},
 	{File: "cluster/sim/driver.go", Find: `(*process)(o).setStatus(status)`, Replace: `
-		if status.Serving() {
-			o.log.add(logEntry{at: o.cluster.now(), text: fmt.Sprint("witness serves ", uint64(epoch)<<32, o.node.Status().Leader, 0)})
-		} else {
+		if !status.Serving() {
 			o.log.add(logEntry{at: o.cluster.now(), text: "witness rests 0 0 0"})
 		}
 		(*process)(o).setStatus(status)`},
@@ -35,6 +33,9 @@ var witness = []edit{
 		r.env.Log.Info(fmt.Sprint("witness sends ", uint64(r.tree.Zxid()), 0, 0))`},
 	{File: "internal/zabd/server/replica.go", Find: `n.sequencer = newSequencer(n)`, Replace: `n.sequencer = newSequencer(n)
 		n.env.Log.Info(fmt.Sprint("witness inherits ", uint64(n.zab.Last()), 0, 0))`},
+	// A trigger on the server's own line can kill it before the simulator hears of its role.
+	{File: "internal/zabd/server/replica.go", Find: `n.open = true`, Replace: `n.open = true
+		n.env.Log.Info(fmt.Sprint("witness serves ", uint64(n.epoch)<<32, n.leaderID, 0))`},
 	{File: "internal/zabd/server/recovery.go", Find: `r.node.tree, r.node.auditee = tree, auditee{}`, Replace: `r.node.tree, r.node.auditee = tree, auditee{}
 		r.node.env.Log.Info(fmt.Sprint("witness ", map[bool]string{true: "reloads ", false: "receives "}[r.node.zab == nil], uint64(tree.Zxid()), 0, r.node.sumUp()))`},
 }

@@ -33,10 +33,8 @@ func (c *inquiry) tellMismatch(s *story, node int, until time.Duration) (steps m
 		return nil
 	}
 	found := trail[i]
-	if j := slices.IndexFunc(trail[:i], func(m milestone) bool { return m.step == disordered }); j >= 0 {
-		steps = append(steps, trail[j])
-		s.say("At %s node %d %s, so that its log was out of order.", clock(trail[j].at), node, trail[j])
-	} else if failed := trail[:i].latest(logFailed); failed != nil {
+	disorder := slices.IndexFunc(trail[:i+1], func(m milestone) bool { return m.step == disordered || m == found })
+	if failed := trail[:disorder].latest(logFailed); failed != nil {
 		steps = append(steps, *failed)
 		s.say("At %s node %d %s%s.", clock(failed.at), node, failed.step, c.during(node, failed.at))
 		after := trail[slices.Index(trail, *failed):i]
@@ -44,6 +42,10 @@ func (c *inquiry) tellMismatch(s *story, node int, until time.Duration) (steps m
 			steps = append(steps, after[j])
 			s.say("It did not start again from its disk: at %s it %s, from what it had in memory.", clock(after[j].at), after[j].step)
 		}
+	}
+	if m := trail[disorder]; m != found {
+		steps = append(steps, m)
+		s.say("At %s node %d %s, so that its log was out of order.", clock(m.at), node, m)
 	}
 	reading := ""
 	if found.onMain {
