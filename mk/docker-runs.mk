@@ -17,7 +17,7 @@ apache-control: build ## Apache as the checkers' control: every workload, 20 see
 	bin/zabotage campaign all-workloads --server apache --seeds 1-20
 
 apache-bugs: build ## reproduce the bugs of Apache ZooKeeper 3.8.0, five times each
-	bin/zabotage campaign apache-lost-writes apache-stale-sync apache-watch-modes apache-stranded-node apache-reaper apache-dirty-snapshot --server apache --seeds 1-5; test $$? = 1
+	bin/zabotage campaign $(basename $(notdir $(wildcard scenario/builtin/apache-*.yaml))) --server apache --seeds 1-5; test $$? = 1
 
 apache-hunt: build ## search Apache for 30 minutes, knowing no bug
 	bin/zabotage run hunt --server apache

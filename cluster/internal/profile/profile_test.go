@@ -72,6 +72,13 @@ func TestAProfileExtendsABuiltInOne(t *testing.T) {
 	}
 }
 
+func TestTheExampleOfAnotherShapeLoads(t *testing.T) {
+	p, err := Load("../../../examples/zetcd/zetcd.yaml")
+	require.NoError(t, err)
+	assert.Equal(t, "/metrics", p.Status.Path)
+	assert.Contains(t, p.ConfigTemplate, "initial-cluster")
+}
+
 func TestMistakesAreNamed(t *testing.T) {
 	const start = "extends: zabd\nserver: zabd\n"
 	for text, complaint := range map[string]string{
