@@ -82,12 +82,14 @@ func (h hunt) campaign(from uint64, spent *catch) (*result.Campaign, error) {
 	})
 	began := time.Now()
 	cpu, err := execute(h.zabotage, arguments...)
-	if err != nil {
-		return nil, err
-	}
 	spent.cpu += cpu
 	spent.wall += time.Since(began)
-	return result.ReadCampaign(out)
+	campaign, unread := result.ReadCampaign(out)
+	// A bug can keep an ensemble from forming, which is an error of that run alone.
+	if err != nil && (unread != nil || campaign.Errors == 0 || campaign.Errors == campaign.Runs) {
+		return nil, err
+	}
+	return campaign, unread
 }
 
 // execute runs zabotage, for which any verdict is a success, and returns the processor time that it took.

@@ -27,16 +27,19 @@ type blow struct {
 	kinds  []nemesis.Kind
 	// mildness puts off a blow that is only a part of another.
 	mildness float64
+	// rejects has a partition reset connections, so that even a short one breaks off what they carry.
+	rejects bool
 }
 
 var blows = []blow{
-	{"kill", crashes, []nemesis.Kind{nemesis.Crash}, 0},
-	{"power loss", crashes, []nemesis.Kind{nemesis.PowerLoss}, 0},
-	{"disk stalls, then fails", badDisks, []nemesis.Kind{nemesis.DiskSlow, nemesis.DiskError}, 0},
-	{"disk fails", badDisks, []nemesis.Kind{nemesis.DiskError}, 1},
-	{"disk stalls", badDisks, []nemesis.Kind{nemesis.DiskSlow}, 1},
-	{"pause", silences, []nemesis.Kind{nemesis.Pause}, 0},
-	{"partition", silences, []nemesis.Kind{nemesis.Partition}, 0},
+	{name: "kill", family: crashes, kinds: []nemesis.Kind{nemesis.Crash}},
+	{name: "power loss", family: crashes, kinds: []nemesis.Kind{nemesis.PowerLoss}},
+	{name: "disk stalls, then fails", family: badDisks, kinds: []nemesis.Kind{nemesis.DiskSlow, nemesis.DiskError}},
+	{name: "disk fails", family: badDisks, kinds: []nemesis.Kind{nemesis.DiskError}, mildness: 1},
+	{name: "disk stalls", family: badDisks, kinds: []nemesis.Kind{nemesis.DiskSlow}, mildness: 1},
+	{name: "links reset", family: silences, kinds: []nemesis.Kind{nemesis.Partition}, rejects: true},
+	{name: "pause", family: silences, kinds: []nemesis.Kind{nemesis.Pause}},
+	{name: "partition", family: silences, kinds: []nemesis.Kind{nemesis.Partition}},
 }
 
 // aftermath is who falls with the subject, and which two nodes return first.
@@ -135,7 +138,7 @@ func (g *guide) striking(episodes []episode) *scenario.Scenario {
 // deal returns the step that waits for the strike's moment, and those that follow once it has come.
 func (g *guide) deal(k strike, fallen nemesis.Target) (trap nemesis.Step, rest script) {
 	trap = g.hit(k.blow.kinds[0], subject)
-	trap.When, trap.Within = k.step.trigger, nemesis.Exactly(15*g.SyncLimit)
+	trap.When, trap.Within, trap.Reject = k.step.trigger, nemesis.Exactly(15*g.SyncLimit), k.blow.rejects
 	if k.situation.blocking {
 		trap.For = nemesis.Exactly(g.SyncLimit)
 	}
@@ -145,8 +148,8 @@ func (g *guide) deal(k strike, fallen nemesis.Target) (trap nemesis.Step, rest s
 	}
 	if trap.Kind != nemesis.Pause && !k.situation.blocking {
 		// Only a kill or a pause is done on the spot, so a brief pause holds the moment for any other fault.
-		trap.Kind, trap.For = nemesis.Pause, nemesis.Exactly(g.Tick/4)
-		rest = g.troubles(k.blow.kinds)
+		trap.Kind, trap.For, trap.Reject = nemesis.Pause, nemesis.Exactly(g.Tick/4), false
+		rest = g.troubles(k.blow)
 	}
 	rest = append(rest, g.hoping(2, g.work(few)))
 	if fallen != "" {
@@ -156,10 +159,10 @@ func (g *guide) deal(k strike, fallen nemesis.Target) (trap nemesis.Step, rest s
 }
 
 // troubles begins each fault halfway through a stall, if one comes before it, so that it meets the call that is held.
-func (g *guide) troubles(kinds []nemesis.Kind) (begun script) {
-	for _, kind := range kinds {
+func (g *guide) troubles(b *blow) (begun script) {
+	for _, kind := range b.kinds {
 		trouble := g.hit(kind, subject)
-		if kind == nemesis.DiskSlow {
+		if trouble.Reject = b.rejects; kind == nemesis.DiskSlow {
 			trouble.Delay = nemesis.Exactly(3 * g.Tick)
 		}
 		begun = append(begun, trouble, g.wait(2*g.Tick))

@@ -57,6 +57,7 @@ func Run(ctx context.Context, o Options) (*result.Campaign, error) {
 	}
 	if g.perRun = episodesPerRun; world.On == trial.Sim { // where a start costs nothing
 		g.perRun = 1
+		base.Sim.Splits = 50 // a real network brings a snapshot in pieces, and a fault can come between them
 	}
 	return campaign.Follow(ctx, g, base, campaign.Options{
 		On: o.On, Server: o.Server, Progress: o.Progress, Out: o.Out, Shard: o.Shard, Shards: o.Shards, FailFast: o.FailFast,
