@@ -10,7 +10,7 @@ import (
 
 // logTree names the tree as it goes into a snapshot or comes out of one.
 func (n *Node) logTree(message string) {
-	n.env.Log.Info(message, zxidAttr("zxid", n.tree.Zxid()), "digest", fmt.Sprintf("%016x", n.tree.Checksum()))
+	n.env.Log.Info(message, zxidAttr("zxid", n.tree.Zxid()), "digest", fmt.Sprintf("%016x", n.sumUp()))
 }
 
 // logJump notes a transaction that is not the next in number, as the first of an epoch is not.
