@@ -96,8 +96,8 @@ func (k *knowledge) originsOfLoss(had, lacks *state) (all []origin) {
 		for ours != nil && ours.after != theirs.after {
 			ours = ours.after
 		}
-		if ours != nil && ours.author != nil && k.committedByAuthor(ours) && k.committedByAuthor(theirs) {
-			all = append(all, origin{later(ours.author, theirs.author).took, lost})
+		if a, b := k.committer(ours), k.committer(theirs); a != nil && b != nil {
+			all = append(all, origin{later(a, b).took, lost})
 		}
 	}
 	return all
@@ -110,8 +110,18 @@ func later(a, b *office) *office {
 	return b
 }
 
-func (k *knowledge) committedByAuthor(t *txn) bool {
-	return slices.ContainsFunc(k.states[t.author.node], func(s *state) bool { return s.tip == t && s.serving == t.author })
+// committer is the leader that proposed a transaction, if it applied it too, or else the first that took office with it.
+func (k *knowledge) committer(t *txn) *office {
+	if t == nil || t.author == nil {
+		return nil
+	}
+	if slices.ContainsFunc(k.states[t.author.node], func(s *state) bool { return s.tip == t && s.serving == t.author }) {
+		return t.author
+	}
+	if i := slices.IndexFunc(k.offices, func(o *office) bool { return o.base.includes(t) }); i >= 0 {
+		return k.offices[i]
+	}
+	return nil
 }
 
 // damage is what went wrong with a tree since it was last the right one.

@@ -39,7 +39,7 @@ func Of(r *result.Run, records report.Records, logs report.Logs) *result.Account
 	c.read(records)
 	// Lost or forked data explains nearly anything else, so those stories come first, and of them the most direct.
 	stories := []func() *result.Account{
-		c.overrun, c.skip, c.fork, c.astray, c.uncut, c.mismatch, c.twins, c.misled, c.laterFork, c.watch, c.lock, c.session, c.deposedLeader, c.loneLoss,
+		c.overrun, c.skip, c.rivals, c.fork, c.astray, c.uncut, c.mismatch, c.twins, c.misled, c.laterFork, c.watch, c.lock, c.session, c.deposedLeader, c.loneLoss,
 	}
 	switch {
 	case c.violation.Rule == history.NeverRecovered:

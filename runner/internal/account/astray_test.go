@@ -9,6 +9,7 @@ import (
 
 	"github.com/zabotage/zabotage/checker"
 	"github.com/zabotage/zabotage/history"
+	"github.com/zabotage/zabotage/result"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -137,4 +138,29 @@ func TestAnEventOfATransactionThatWasThenLostIsLaidOnTheElection(t *testing.T) {
 	s.Events = []history.Event{{Conn: 0, At: at(3), Event: zk.Event{Zxid: 0x10000000a}}}
 	told := s.account(checker.Violation{Check: "watches", Rule: "spurious-event", At: at(3), Events: []int{0}}, twoEpochs)
 	assert.Regexp(t, `^Transaction 0x10000000a had been shown to a client by 3.00 s while node 1 led. At 4.90 s node 2 won the election`, told.Text)
+}
+
+func TestAForkIsLaidOnTheFirstTwoWhoLedAtOnce(t *testing.T) {
+	const logs = `
+	1 1.0 INFO serving clients role=leader leader=1 epoch=1 zxid=0x0
+	2 4.9 INFO elected leader peer=2 last=0x100000009
+	2 5.0 INFO serving clients role=leader leader=2 epoch=2 zxid=0x100000009
+	3 5.1 INFO elected leader peer=3 last=LAST
+	3 5.2 INFO serving clients role=leader leader=3 epoch=3 zxid=LAST
+	3 7.0 INFO elected leader peer=3 last=0x300000004
+	3 7.1 INFO serving clients role=leader leader=3 epoch=4 zxid=0x300000004`
+	tell := func(last string, written float64, shown zk.Zxid) *result.Account {
+		s := newStage()
+		s.did(2, 0, write, shown)
+		v := checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{s.did(written, 1, write, 0x200000001), s.did(9, 2, read, 0x400000001)}}
+		return s.account(v, strings.ReplaceAll(logs, "LAST", last))
+	}
+	told := tell("0x100000009", 6, 0x100000009)
+	assert.Equal(t, "At 4.90 s node 2 won an election, with a log that ended at 0x100000009, and went on to lead epoch 2. "+
+		"At 5.10 s node 3 won an election, with a log that ended at 0x100000009, and went on to lead epoch 3. "+
+		"Both were then in office, and the histories forked: node 2 was still acknowledging writes at 6.00 s.", told.Text)
+	assert.Equal(t, []int{3}, told.Nodes)
+	assert.Equal(t, []int{2}, tell("0x10000000a", 6, 0x10000000a).Nodes, "the first lacked a write")
+	assert.Contains(t, tell("0x10000000a", 6, 0x100000009).Text, "do not show")
+	assert.NotContains(t, tell("0x100000009", 5.05, 0x100000009).Text, "Both", "the first may have been gone by then")
 }

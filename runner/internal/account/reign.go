@@ -21,6 +21,8 @@ type reign struct {
 	safe zk.Zxid
 	// lacks are the acknowledged writes that it was the first to do without, and undoes the same for what clients had only read.
 	lacks, undoes writes
+	// lastAcknowledged is when a client last heard that one of its writes had succeeded.
+	lastAcknowledged time.Duration
 }
 
 // writes are some that clients were told of.
@@ -146,6 +148,9 @@ func (s *succession) successors(r *reign) []*reign {
 func (c *inquiry) told(node int, at time.Duration, zxid zk.Zxid, acknowledged bool) {
 	c.newest = max(c.newest, zxid)
 	orderer := c.orderer(node, at, zxid)
+	if orderer != nil && acknowledged {
+		orderer.lastAcknowledged = at
+	}
 	if orderer == nil || zxid.Counter() == 0 || zxid <= orderer.safe {
 		return
 	}
