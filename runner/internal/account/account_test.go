@@ -260,3 +260,13 @@ func TestALogThatTwoThreadsWroteIsToldFromItsDisorder(t *testing.T) {
 		"At 64.03 s, as it read its own disk, node 1 found that its tree at 0x500000001 was not the one that the leader had had. "+
 		"It went on, and at 66.00 s it answered a client from that tree.", s.account(v, logs).Text)
 }
+
+func TestAnExceptionWithNoMessageIsPlaced(t *testing.T) {
+	const words = `It stopped.
+Caused by: java.io.EOFException
+	at java.base/java.io.DataInputStream.readInt(DataInputStream.java:386)
+	at org.apache.zookeeper.server.persistence.FileHeader.deserialize(FileHeader.java:67)
+	... 4 more`
+	told := newStage().account(checker.Violation{Rule: history.ServerDied, At: at(4), Nodes: []int{1}, Message: words}, "")
+	assert.Equal(t, "At 4.00 s the server on node 1 stopped by itself: Caused by: java.io.EOFException, in FileHeader.deserialize.", told.Text)
+}

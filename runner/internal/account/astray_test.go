@@ -152,15 +152,16 @@ func TestAForkIsLaidOnTheFirstTwoWhoLedAtOnce(t *testing.T) {
 	tell := func(last string, written float64, shown zk.Zxid) *result.Account {
 		s := newStage()
 		s.did(2, 0, write, shown)
+		s.did(5.5, 2, write, 0x300000001)
 		v := checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{s.did(written, 1, write, 0x200000001), s.did(9, 2, read, 0x400000001)}}
 		return s.account(v, strings.ReplaceAll(logs, "LAST", last))
 	}
 	told := tell("0x100000009", 6, 0x100000009)
 	assert.Equal(t, "At 4.90 s node 2 won an election, with a log that ended at 0x100000009, and went on to lead epoch 2. "+
 		"At 5.10 s node 3 won an election, with a log that ended at 0x100000009, and went on to lead epoch 3. "+
-		"Both were then in office, and the histories forked: node 2 was still acknowledging writes at 6.00 s.", told.Text)
+		"The histories forked there: at 6.00 s node 2 was still acknowledging writes on the first.", told.Text)
 	assert.Equal(t, []int{3}, told.Nodes)
 	assert.Equal(t, []int{2}, tell("0x10000000a", 6, 0x10000000a).Nodes, "the first lacked a write")
 	assert.Contains(t, tell("0x10000000a", 6, 0x100000009).Text, "do not show")
-	assert.NotContains(t, tell("0x100000009", 5.05, 0x100000009).Text, "Both", "the first may have been gone by then")
+	assert.NotContains(t, tell("0x100000009", 5.05, 0x100000009).Text, "forked", "the first may have been gone by then")
 }

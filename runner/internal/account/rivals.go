@@ -6,14 +6,18 @@ import (
 	"github.com/zabotage/zabotage/result"
 )
 
-// rivals tells of a loss that goes back to two leaders who were in office at once, each with a history of its own.
-// Any later election only carries on one of the two.
+// rivals tells of a loss that goes back to two histories which were both carried on. Any later election only continues one of the two.
 func (c *inquiry) rivals() *result.Account {
 	if len(c.loss) == 0 {
 		return nil
 	}
-	first, second := parting(c.ordererOf(c.loss[0]), c.ordererOf(c.loss[len(c.loss)-1]))
-	if first == nil || first.lastAcknowledged < second.at {
+	older, newer := parting(c.ordererOf(c.loss[0]).ancestry(), c.ordererOf(c.loss[len(c.loss)-1]).ancestry())
+	if older == nil {
+		return nil
+	}
+	first, second := older[0], newer[0]
+	heir := slices.IndexFunc(older, func(r *reign) bool { return r.lastAcknowledged > second.at })
+	if heir < 0 {
 		return nil
 	}
 	var s story
@@ -21,31 +25,35 @@ func (c *inquiry) rivals() *result.Account {
 		s.say("At %s node %d won an election%s, with a log that ended at %v, and went on to lead epoch %d.",
 			clock(r.elected), r.node, c.during(r.node, r.elected), r.last, r.epoch)
 	}
-	s.say("Both were then in office, and the histories forked: node %d was still acknowledging writes at %s.", first.node, clock(first.lastAcknowledged))
+	s.say("The histories forked there: at %s node %d was still acknowledging writes on the first.", clock(older[heir].lastAcknowledged), older[heir].node)
 	told := s.account(second.elected, second.node)
-	// The first may do without the end of the second's log only if that was never committed.
-	switch dropped := first.lacks.count+first.undoes.count > 0; {
-	case second.last <= first.last:
-	case dropped:
+	// A leader may do without whatever was never committed, and only what clients were told of is known to have been.
+	switch {
+	case second.last > first.last && first.lacks.count+first.undoes.count > 0:
 		s.say("Node %d lacked transactions that clients had been told of.", first.node)
 		told = s.account(first.elected, first.node)
-	default:
-		s.say("The logs do not show which of them had no right to lead.")
-		told = s.account(second.elected, first.node, second.node)
+	case second.last > first.last || !c.committed(first) || !c.committed(second):
+		s.say("The logs do not show which leader had no right to its history.")
+		told = s.account(second.elected, slices.Compact([]int{first.node, second.node})...)
 	}
 	told.Steps = deciding(first.milestone, second.milestone)
 	return told
 }
 
-// parting is the first leader of each of two histories that the other does not descend from, in order of time.
-// There are none if one descends from the other.
-func parting(a, b *reign) (first, second *reign) {
-	ours, theirs := a.ancestry(), b.ancestry()
-	for i := range min(len(ours), len(theirs)) {
-		if ours[i].index < theirs[i].index {
-			return ours[i], theirs[i]
-		} else if ours[i] != theirs[i] {
-			return theirs[i], ours[i]
+// committed reports whether a leader is known to have committed a transaction of its own. zabd logs the first.
+func (c *inquiry) committed(r *reign) bool {
+	trail := c.trails[r.node].of(r.node, r.at, forever)
+	next := slices.IndexFunc(trail, func(m milestone) bool { return m.step == looking || m.step == started || m.step == jumped && m.tree.Epoch() == r.epoch })
+	return r.lastAcknowledged > 0 || next >= 0 && trail[next].step == jumped && !c.inBoot(trail[next])
+}
+
+// parting is what is left of two ancestries without the leaders that they share. Nothing is, if one holds the other.
+func parting(a, b []*reign) (older, newer []*reign) {
+	for i := range min(len(a), len(b)) {
+		if a[i].index < b[i].index {
+			return a[i:], b[i:]
+		} else if a[i] != b[i] {
+			return b[i:], a[i:]
 		}
 	}
 	return nil, nil

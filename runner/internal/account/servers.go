@@ -19,6 +19,7 @@ import (
 var (
 	crash     = regexp.MustCompile(`^(panic|fatal error): `)
 	exception = regexp.MustCompile(`^(Caused by: |Exception in thread .* )?([a-z]\w*\.)+\w*(Exception|Error)\b`)
+	frame     = regexp.MustCompile(`^\s+at .*\.([\w$]+\.[\w$<>]+)\(`)
 	complaint = regexp.MustCompile(`\b(ERROR|FATAL)\b|^zabd: `)
 	warning   = regexp.MustCompile(`\bWARN\b`)
 )
@@ -43,7 +44,7 @@ func (c *inquiry) death() *result.Account {
 	var s story
 	var steps []result.Step
 	node, words := v.Nodes[0], strings.TrimSpace(lines[max(i, 0)])
-	s.say("At %s the server on node %d stopped by itself: %.*s.", clock(v.At), node, maxQuote, strings.TrimSuffix(words, "."))
+	s.say("At %s the server on node %d stopped by itself: %.*s%s.", clock(v.At), node, maxQuote, strings.TrimSuffix(words, "."), thrower(lines[max(i, 0):]))
 	if f := c.lastFault(node, 0, v.At); f != nil {
 		s.say("The last fault on that node was %s, at %.2f s.", describeFault(f), f.Start)
 		own := c.milestones.of(node, 0, time.Duration(f.Start*float64(time.Second)))
@@ -68,6 +69,21 @@ func (c *inquiry) death() *result.Account {
 		}
 	}
 	return told
+}
+
+// thrower is the outermost of the frames quoted under an exception that has no message, as an aside.
+func thrower(lines []string) (aside string) {
+	if exception.FindString(lines[0]) != strings.TrimSpace(lines[0]) {
+		return ""
+	}
+	for _, line := range lines[1:] {
+		method := frame.FindStringSubmatch(line)
+		if method == nil {
+			break
+		}
+		aside = ", in " + method[1]
+	}
+	return aside
 }
 
 // stranding names the nodes that were not serving, and what their logs kept saying once every fault had ended.
