@@ -201,7 +201,8 @@ func (w *promises) applied(p *process, zxid zk.Zxid) {
 	voters := w.votersOf(p)
 	acknowledged := func(id int) bool { return w.words[id].acked >= zxid && w.words[id].joined >= zxid.Epoch() }
 	holds := func(id int) bool {
-		if acknowledged(id) || w.words[id].led < zxid.Epoch() {
+		// A sole voter applies what it inherits before anyone has heard that it leads.
+		if acknowledged(id) || id != p.config.ID && w.words[id].led < zxid.Epoch() {
 			return acknowledged(id)
 		}
 		found, looked, err := w.auditor.look(w.cluster.machines[id-1], routine)
