@@ -99,6 +99,15 @@ func TestAnInstalledSnapshotIsMissing(t *testing.T) {
 	assert.ErrorContains(t, openError(o), "lacks the snapshot")
 }
 
+func TestAKeptGenerationDoesNotStandInForAMissingSnapshot(t *testing.T) {
+	o := options(memfs.New())
+	d, _, _ := open(t, o)
+	require.NoError(t, d.Keep())
+	require.NoError(t, d.Install(5, strings.NewReader("state")))
+	require.NoError(t, o.FS.Remove(find(t, o, "snapshot.")[0]))
+	assert.ErrorContains(t, openError(o), "lacks the snapshot")
+}
+
 func TestALogFileFromAnotherHistory(t *testing.T) {
 	o, other := options(populated(t)), options(memfs.New())
 	d, _, _ := open(t, other)

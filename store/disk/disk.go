@@ -199,6 +199,9 @@ func (d *Disk) Install(zxid zk.Zxid, snapshot io.Reader) error {
 		if err := d.options.writeSnapshot(snapshotName{generation, zxid}, snapshot); err != nil {
 			return err
 		}
+		if err := d.log.vouchForSnapshot(); err != nil {
+			return err
+		}
 		return d.options.removeBefore(snapshotName{generation: generation}, 0)
 	})
 }

@@ -175,5 +175,8 @@ func (o *opener) settle(log *segment) error {
 	if o.snapshot.generation == 0 {
 		return nil
 	}
+	if err := log.vouchForSnapshot(); err != nil {
+		return err
+	}
 	return o.removeBefore(snapshotName{generation: o.snapshot.generation}, 0)
 }

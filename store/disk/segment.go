@@ -96,6 +96,19 @@ func (s *segment) sync() error {
 	return nil
 }
 
+// vouchForSnapshot gives the first log of an installed snapshot a frame. An empty one whose snapshot
+// went missing would pass for an Install cut short, and bring back a generation that was kept.
+func (s *segment) vouchForSnapshot() error {
+	if s.name.serial > 0 || s.outdated || s.size > logHeaderSize {
+		return nil
+	}
+	s.begin(s.name.after)
+	if err := s.write(s.name.after, false); err != nil {
+		return err
+	}
+	return s.sync()
+}
+
 // smallFrame is the largest frame for which writing its place twice is cheaper than having its sync find blocks.
 const smallFrame = 8 << 10
 
