@@ -136,6 +136,8 @@ var builtInRules = []Rule{
 	{"commit-forgotten", serversCheck, "A new leader holds all that was committed."},
 	{"damage-unnoticed", serversCheck, "A server refuses a damaged file, unless all that it lost is the end of its log."},
 	{"miscounted", serversCheck, "The totals that a server reports agree with its own lists."},
+	{"chore-neglected", serversCheck, "A server takes snapshots, purges and seals its log as it is set to, and closes files and silent connections."},
+	{"inspection-failed", serversCheck, "zabd gives the one answer that is due to logins, certificates, odd requests and refused changes of membership."},
 }
 
 // Rules lists the rules of the built-in checks.

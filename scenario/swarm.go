@@ -29,6 +29,7 @@ func Swarm(seed uint64) *Scenario {
 	d.drawSpeeds()
 	d.drawScript()
 	d.drawWorkloads()
+	d.Sim.Inspect = d.percent(30)
 	return d.Scenario
 }
 
@@ -152,11 +153,14 @@ func (d *swarm) drawWorkloads() {
 }
 
 // affordLarge lets only some runs have the workload that costs several times as much as the
-// others. Megabytes in the tiniest chunks would take longer to send than any server should wait.
+// others. Megabytes in the tiniest chunks would take longer to send than any server should wait,
+// and saving them after every few writes would take a quarter of a campaign's time.
 func (d *swarm) affordLarge() bool {
 	if !d.percent(30) {
 		return false
 	}
 	d.Config["zabd.chunkBytes"] = strconv.Itoa(d.scaled(64<<10, 1<<20))
+	d.Config["snapCount"] = strconv.Itoa(d.scaled(150, 600))
+	delete(d.Config, "snapSizeLimitInKb")
 	return true
 }

@@ -154,6 +154,7 @@ func (t *tree) allocate() slot {
 		t.free = t.at(s).next
 		return s
 	}
+	must.Hold(t.count == int(t.unused-root), "a slot is in use or in the free list")
 	if int(t.unused/pageNodes) == len(t.pages) {
 		t.pages, t.shared = append(t.pages, new(page)), append(t.shared, false)
 	}

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"io"
 	"net"
+	"net/netip"
 	"slices"
 	"syscall"
 
@@ -18,6 +19,9 @@ type clientConn struct {
 	changed sched.Signal
 	// during is the rehearsal that the connection belongs to, if any.
 	during *rehearsal
+	// from is the client's address, unless that is the usual one, and subject that of its certificate.
+	from    netip.Addr
+	subject *string
 }
 
 func (c *Cluster) dial(ctx context.Context, address string) (io.ReadWriteCloser, error) {
@@ -25,15 +29,15 @@ func (c *Cluster) dial(ctx context.Context, address string) (io.ReadWriteCloser,
 	if index < 0 {
 		return nil, fmt.Errorf("dial %s: %w", address, errNoSuchNode)
 	}
-	conn, err := c.connect(ctx, index+1, nil)
-	if err != nil {
+	conn := &clientConn{}
+	if err := c.connect(ctx, index+1, conn); err != nil {
 		return nil, &net.OpError{Op: "dial", Net: address, Err: err}
 	}
 	return conn, nil
 }
 
-func (c *Cluster) connect(ctx context.Context, node int, during *rehearsal) (*clientConn, error) {
-	conn := &clientConn{changed: c.scheduler.NewSignal(), during: during}
+func (c *Cluster) connect(ctx context.Context, node int, conn *clientConn) error {
+	conn.changed = c.scheduler.NewSignal()
 	conn.socket = c.network.connect(cluster.Clients, node, conn)
 	err := conn.changed.Wait(ctx)
 	if err == nil && !conn.socket.established {
@@ -41,9 +45,8 @@ func (c *Cluster) connect(ctx context.Context, node int, during *rehearsal) (*cl
 	}
 	if err != nil {
 		conn.socket.close()
-		return nil, err
 	}
-	return conn, nil
+	return err
 }
 
 func (c *clientConn) notify() { c.changed.Raise() }

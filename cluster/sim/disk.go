@@ -53,7 +53,7 @@ func newDisk() *memfs.FS { return memfs.New().WithSpill(&memfs.Spill{Every: cach
 
 // mount returns the disk as the process sees it.
 func (p *process) mount() disk.FS {
-	return p.drive.fs.WithHooks(memfs.Hooks{Before: p.beforeCall, After: p.afterCall})
+	return countingFS{p.drive.fs.WithHooks(memfs.Hooks{Before: p.beforeCall, After: p.afterCall}), &p.chores.openFiles}
 }
 
 // beforeCall lets the call's time pass, in which anything can happen to the process.

@@ -18,21 +18,29 @@ const drillPercent = 25
 
 // drill damages one file in a copy of a machine's disk, and opens that. The faults that damage real disks
 // can strike only one follower at a time, and seldom meet a header or an older file.
-func (w *promises) drill(m *machine) {
+func (w *promises) drill(p *process) {
+	m := p.machine
 	if w.waived || !w.dice.percent(drillPercent) || !w.auditor.affords(m.cluster.now(), urgent) {
 		return
 	}
 	whole, names := m.drive.fs.Durable()
+	committed, sealed := p.sealed()
+	if sealed {
+		whole = m.drive.fs.Clone() // a seal need not be durable
+	}
 	sound, err := readContents(whole)
 	if err != nil || len(sound.sums) == 0 {
 		return
 	}
 	w.auditor.credit -= 4 * (lookCost + nameCost*int64(names) + sound.bytes)
+	if sealed && sound.committed < committed {
+		w.neglected(p, "let its log rest without a record that %v was committed", committed)
+		return
+	}
 	copied := whole.Clone()
 	files := copied.Files()
 	// Names sort by age, and it is the newest of each kind that count.
-	logs := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isFinished(name, "/log.") })
-	snapshots := slices.DeleteFunc(slices.Clone(files), func(name string) bool { return !isFinished(name, "/snapshot.") })
+	logs, snapshots := finished(files, "/log."), finished(files, "/snapshot.")
 	targets := slices.Concat(logs[max(len(logs)-3, 0):], snapshots[max(len(snapshots)-1, 0):], []string{files[w.dice.IntN(len(files))]})
 	target := targets[w.dice.IntN(len(targets))]
 	damaged, damage, err := w.damage(copied, target, files)
@@ -43,15 +51,11 @@ func (w *promises) drill(m *machine) {
 	if err != nil {
 		return
 	}
-	// Nothing can show that the end of the log is gone, or that an install's first files were all there is.
-	mayLoseEnd := slices.Index(logs, target) >= len(logs)-2 && isFinished(target, "/log.") && damaged == copied
+	// Nothing can show that the end of the log is gone, nor that its last batch was synced until that is sealed.
+	mayLoseEnd := slices.Contains(logs[max(len(logs)-2, 0):], target) && damaged == copied && !(sealed && strings.HasPrefix(damage, "changed"))
 	if !found.agreesWith(sound, mayLoseEnd) {
 		w.broken(ruleDamageUnnoticed, "With %s %s, node %d would have started on other data than it had stored.", target, damage, m.config.ID)
 	}
-}
-
-func isFinished(name, prefix string) bool {
-	return strings.HasPrefix(name, prefix) && !strings.HasSuffix(name, ".tmp")
 }
 
 func (w *promises) damage(fs *memfs.FS, target string, files []string) (damaged *memfs.FS, words string, err error) {
@@ -92,9 +96,10 @@ func (w *promises) damage(fs *memfs.FS, target string, files []string) (damaged 
 
 // contents is a disk.Recovery that keeps a checksum of each entry, and under the negated zxid of the snapshot.
 type contents struct {
-	state disk.State
-	sums  map[zk.Zxid]uint32
-	bytes int64
+	state     disk.State
+	sums      map[zk.Zxid]uint32
+	bytes     int64
+	committed zk.Zxid
 }
 
 func readContents(fs disk.FS) (c *contents, err error) {
@@ -119,7 +124,7 @@ func (c *contents) agreesWith(sound *contents, mayLoseEnd bool) bool {
 func (c *contents) Restore(zxid zk.Zxid, snapshot io.Reader) (err error) {
 	sum := crc32.New(castagnoli)
 	c.bytes, err = io.Copy(sum, snapshot)
-	c.sums[-zxid] = sum.Sum32()
+	c.sums[-zxid], c.committed = sum.Sum32(), zxid
 	return err
 }
 
@@ -129,4 +134,7 @@ func (c *contents) Replay(p zk.Proposal) error {
 	return nil
 }
 
-func (c *contents) Committed(zk.Zxid) error { return nil }
+func (c *contents) Committed(zxid zk.Zxid) error {
+	c.committed = zxid
+	return nil
+}

@@ -1,11 +1,16 @@
 package sim
 
 import (
+	"slices"
+
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/zk"
 )
+
+const garbleOneIn = 400
 
 // driver is a process as its node sees it. What the node sends goes to the board, which writes it at the end of the turn.
 type driver struct {
@@ -15,7 +20,17 @@ type driver struct {
 
 func (d *driver) SendPeer(peer int, frame []byte) {
 	d.process.cluster.promises.sent(d.process, peer, frame)
+	// Clients are away during a rehearsal, so it is the time to see that a garbled message does no harm.
+	if r := d.process.cluster.rehearsal; r != nil && r.dice.IntN(garbleOneIn) == 0 {
+		frame = slices.Clone(frame)
+		frame[codec.LengthSize+r.dice.IntN(len(frame)-codec.LengthSize)] ^= 1 << r.dice.IntN(8)
+	}
 	d.Board.SendPeer(peer, frame)
+}
+
+func (d *driver) SendClient(conn server.ConnID, frames []byte) int {
+	d.process.chores.sent(conn)
+	return d.Board.SendClient(conn, frames)
 }
 
 // Start is a step before which the process can die.
@@ -27,20 +42,29 @@ func (d *driver) Start(job *server.Job) {
 	if job.Background {
 		p.snapshotJobs++
 	}
+	p.chores.jobs++
 	p.background(func() {
 		job.Run()
 		if job.Background {
 			p.snapshotJobs--
 		}
-		p.post(jobDone{job})
+		p.post(jobDone{job, &p.chores})
 	})
 }
 
 func (d *driver) Fail(err error) { d.process.exit(err.Error()) }
 
-type jobDone struct{ job *server.Job }
+type jobDone struct {
+	job    *server.Job
+	chores *chores
+}
 
-func (j jobDone) tell(node *server.Node) { node.JobDone(j.job) }
+func (j jobDone) tell(node *server.Node) {
+	j.chores.jobs--
+	j.chores.wrote = true
+	j.chores.stir()
+	node.JobDone(j.job)
+}
 
 // observer is a process as it watches its node.
 type observer process
@@ -50,6 +74,7 @@ func (o *observer) Reached(mark server.Mark) {
 		return
 	}
 	o.cluster.reached[string(mark)]++
+	o.cluster.promises.reached((*process)(o), mark)
 	if r := o.cluster.rehearsal; r != nil {
 		r.reached(o.config.ID, mark)
 	}
@@ -71,6 +96,8 @@ func (o *observer) RoleChanged(role server.Role, epoch zk.Epoch) {
 }
 
 func (o *observer) Applied(previous zk.Zxid, proposal zk.Proposal, checksum func() uint64) {
+	o.chores.unsaved++
+	o.chores.stir()
 	switch r := o.cluster.rehearsal; {
 	case o.dead:
 	case r != nil:

@@ -9,14 +9,16 @@ import (
 
 // The rules of the invariants.
 const (
-	ruleTwoLeaders      = "two-leaders"
-	ruleCommitsDiffer   = "commits-differ"
-	ruleTreesDiffer     = "trees-differ"
-	ruleBrokenPromise   = "broken-promise"
-	ruleNoQuorum        = "no-quorum"
-	ruleCommitForgotten = "commit-forgotten"
-	ruleDamageUnnoticed = "damage-unnoticed"
-	ruleMiscounted      = "miscounted"
+	ruleTwoLeaders       = "two-leaders"
+	ruleCommitsDiffer    = "commits-differ"
+	ruleTreesDiffer      = "trees-differ"
+	ruleBrokenPromise    = "broken-promise"
+	ruleNoQuorum         = "no-quorum"
+	ruleCommitForgotten  = "commit-forgotten"
+	ruleDamageUnnoticed  = "damage-unnoticed"
+	ruleMiscounted       = "miscounted"
+	ruleChoreNeglected   = "chore-neglected"
+	ruleInspectionFailed = "inspection-failed"
 )
 
 // invariants watches what ZAB promises of the servers' insides. It reports only

@@ -22,8 +22,10 @@ func lineOf(node int) member.Member {
 	return member.Member{ClientAddress: member.Address(host, 2181), Endpoints: []member.Endpoint{{Host: host, QuorumPort: 2888, ElectionPort: 3888}}}
 }
 
+func operatorsDigest() string { return store.Digest([]byte(operator.User + ":" + operator.Password)) }
+
 func enableReconfig(config *server.Config) {
-	config.Reconfig, config.FewestVoters, config.SuperDigest = true, 1, store.Digest([]byte(operator.User+":"+operator.Password))
+	config.Reconfig, config.FewestVoters, config.SuperDigest = true, 1, operatorsDigest()
 	config.Store.Config = member.List{Members: operator.Members(config.Voters, config.Observers, lineOf)}.String()
 }
 
@@ -41,8 +43,8 @@ func (c *Cluster) visit(ctx context.Context, node int, during *rehearsal, reques
 	patience := 3 * m.config.Tick
 	ctx, cancel := c.scheduler.WithTimeout(ctx, patience)
 	defer cancel()
-	conn, err := c.connect(ctx, node, during)
-	if err != nil {
+	conn := &clientConn{during: during}
+	if err := c.connect(ctx, node, conn); err != nil {
 		return reply, err
 	}
 	defer conn.Close()

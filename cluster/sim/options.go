@@ -23,6 +23,8 @@ type Options struct {
 	SpikePercent int
 	// ReflexSteps is how many effects and file-system calls may pass between a trigger and its reflex.
 	ReflexSteps int
+	// Inspect adds a client that no history records, and that knows zabd's exact answers to logins and odd requests.
+	Inspect bool
 	// NoInvariants stops the watch on the servers' insides, so that only what clients see is judged.
 	NoInvariants bool
 	// Limit, if set, is the virtual time after which Run gives up.

@@ -47,7 +47,8 @@ type process struct {
 	// peers is indexed by server id.
 	peers []peer
 	// fuses are the reflexes that wait for a few more steps.
-	fuses []*trigger
+	fuses  []*trigger
+	chores chores
 }
 
 // input is something that a node must be told in a turn.
@@ -80,7 +81,8 @@ func (p *process) boot() {
 		return
 	}
 	board.Node, p.node, p.board, p.host.listener = node, node, board, p
-	p.seek(func(int) bool { return true })
+	// Where the membership can change, the node says whom it wants.
+	p.seek(func(int) bool { return !p.config.Reconfig })
 	p.turnBy(p.cluster.now())
 }
 
@@ -121,7 +123,9 @@ func (p *process) turn() {
 	now := p.cluster.now()
 	inputs := p.inputs
 	p.inputs, p.inTurn = p.spare[:0], true
-	p.node.Advance(p.clock.read(now))
+	reading := p.clock.read(now)
+	p.chores.beginTurn(p.node, reading.Monotonic, p.config.Tick)
+	p.node.Advance(reading)
 	p.board.Begin()
 	for _, in := range inputs {
 		if !p.dead {
@@ -182,7 +186,12 @@ func (p *process) shutDown(ctx context.Context) {
 	}
 	if node := p.node; p.awaitJobs(ctx) {
 		// A disk that fails now changes nothing: the process was asked to end.
-		p.background(func() { _ = node.Close() })
+		p.background(func() {
+			if status := node.Status(); status.Role != server.Looking {
+				p.chores.closedWith = status.Zxid
+			}
+			p.chores.closed = node.Close() == nil
+		})
 		p.awaitJobs(ctx)
 	}
 }
@@ -211,7 +220,7 @@ func (p *process) kill() {
 		}
 	}
 	p.cluster.promises.census(p)
-	p.cluster.promises.drill(p.machine)
+	p.cluster.promises.drill(p)
 	p.die()
 }
 

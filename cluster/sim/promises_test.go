@@ -2,6 +2,7 @@ package sim
 
 import (
 	"testing"
+	"time"
 
 	"github.com/stretchr/testify/require"
 
@@ -42,6 +43,34 @@ func TestEachPromiseCanBreak(t *testing.T) {
 			leader.board = streams.NewBoard(streams.Options{})
 			w.census(leader)
 			leader.board = board
+		}},
+		"a frame that it did not count": {ruleMiscounted, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.chores.frames++
+			w.census(leader)
+			leader.chores.frames--
+		}},
+		"a silent connection": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.chores.now += time.Hour
+			w.census(leader)
+		}},
+		"a file left open": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.chores.jobs, leader.chores.openFiles = 0, 2
+			w.census(leader)
+		}},
+		"no snapshot": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.chores.jobs, leader.chores.unsaved = 0, leader.config.SnapCount+1
+			w.census(leader)
+		}},
+		"a leftover": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			_, _ = leader.drive.fs.Create("/currentEpoch.tmp")
+			w.checkLeftovers(leader)
+		}},
+		"no purge": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			for _, zxid := range []string{"1", "2"} {
+				_, _ = leader.drive.fs.Create("/snapshot.00000000-000000010000000" + zxid)
+			}
+			leader.config.RetainSnapshots = 1
+			w.checkPurge(leader)
 		}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -35,6 +35,7 @@ type Cluster struct {
 	invariants invariants
 	promises   promises
 	progress   *progress
+	inspector  dice
 	reached    map[string]int
 	// rehearsal is nil unless one is under way.
 	rehearsal *rehearsal
@@ -66,8 +67,14 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 	if config.Reconfig || slices.Contains(spec.Needs, cluster.Reconfiguration) || slices.Contains(spec.Needs, cluster.Rehearsal) {
 		enableReconfig(&config)
 	}
+	inspector := newDice(spec.Seed, -2)
+	if options.Inspect {
+		if err := admitInspector(&config, inspector); err != nil {
+			return nil, err
+		}
+	}
 
-	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, trace: spec.Trace, reached: map[string]int{}}
+	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, trace: spec.Trace, inspector: inspector, reached: map[string]int{}}
 	if c.monitor == nil {
 		c.monitor = deafMonitor{}
 	}
@@ -95,7 +102,12 @@ func (c *Cluster) Run(ctx context.Context, main func(ctx context.Context)) error
 	for _, m := range c.machines {
 		m.start()
 	}
-	return c.scheduler.Run(ctx, main)
+	return c.scheduler.Run(ctx, func(ctx context.Context) {
+		if c.options.Inspect {
+			c.scheduler.Go(func() { c.inspect(ctx) })
+		}
+		main(ctx)
+	})
 }
 
 // Scheduler has the virtual clock, and dials the nodes' addresses.

@@ -41,6 +41,9 @@ func (p *process) newStream(peer int) *stream {
 func (p *process) accept(s *socket) {
 	accepted := p.newStream(s.dialler)
 	accepted.socket, s.owner = s, accepted
+	if conn, ok := s.far.owner.(*clientConn); ok && conn.from.IsValid() {
+		accepted.carried.Remote, accepted.carried.Subject = netip.AddrPortFrom(conn.from, p.connections), conn.subject
+	}
 	accepted.notify()
 }
 

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/zabotage/zabotage/internal/must"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/watch"
@@ -52,6 +53,7 @@ type conn struct {
 	// stalled means that the client is not reading, and paused that the node is not.
 	stalled, paused      bool
 	isReady, isThrottled bool
+	abusive              bool
 
 	establishedMillis, lastReplyMillis int64
 	lastOp                             zk.Op
@@ -114,6 +116,7 @@ func (n *Node) closeConn(c *conn) {
 
 func (n *Node) closeAbusive(c *conn, reason string) {
 	n.note(MarkConnectionAbused, "client", c.remote.String(), "reason", reason)
+	c.abusive = true
 	n.closeConn(c)
 }
 
@@ -157,6 +160,7 @@ func (n *Node) sortedConns() []*conn { return slices.SortedFunc(maps.Values(n.co
 // send is the one ordered stream of a connection's replies and events.
 func (n *Node) send(c *conn, frame []byte) {
 	if c.state == closed {
+		must.Hold(c.abusive, "a connection is closed after its last answer, unless it does not read")
 		return
 	}
 	n.traffic.Sent++

@@ -62,6 +62,16 @@ func (b *Board) client(conn server.ConnID) *Stream {
 	return nil
 }
 
+// Clients counts the connections that the node has been told of, and has not closed.
+func (b *Board) Clients() (count int) {
+	for _, s := range b.all {
+		if s.state == live && !s.isPeer() {
+			count++
+		}
+	}
+	return count
+}
+
 // SendClient implements server.Driver.
 func (b *Board) SendClient(conn server.ConnID, frames []byte) (backlog int) {
 	s := b.client(conn)

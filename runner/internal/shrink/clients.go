@@ -56,6 +56,7 @@ func (s *search) dropSettings() {
 		func(sim *scenario.Sim) { *sim = scenario.Sim{NoInvariants: sim.NoInvariants} },
 		func(sim *scenario.Sim) { sim.Splits, sim.Spikes, sim.Turn, sim.Retransmit = 0, 0, 0, 0 },
 		func(sim *scenario.Sim) { sim.ReflexSteps = 0 },
+		func(sim *scenario.Sim) { sim.Inspect = false },
 	} {
 		s.try(func(c *scenario.Scenario) { reset(&c.Sim) })
 	}

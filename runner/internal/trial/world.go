@@ -82,6 +82,6 @@ func (t *trial) inSimulator(ctx context.Context) error {
 func simOptions(s scenario.Sim) sim.Options {
 	return sim.Options{
 		Latency: sim.Span(s.Latency), Retransmit: s.Retransmit, SyncTime: sim.Span(s.Fsync), TurnTime: s.Turn,
-		SplitPercent: s.Splits, SpikePercent: s.Spikes, ReflexSteps: s.ReflexSteps, NoInvariants: s.NoInvariants,
+		SplitPercent: s.Splits, SpikePercent: s.Spikes, ReflexSteps: s.ReflexSteps, Inspect: s.Inspect, NoInvariants: s.NoInvariants,
 	}
 }

@@ -1,0 +1,181 @@
+package sim
+
+import (
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/store/disk"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// chores is the driver's own record of a process's housekeeping. A server that neglects that
+// works for hours, and then runs out of disk, files or sockets, or takes a day to start.
+type chores struct {
+	// now is the node's monotonic time in its last turn.
+	now time.Duration
+	// frames counts those sent to clients.
+	frames  int64
+	clients map[server.ConnID]sending
+	// pruneAt is the size at which clients next loses the connections that have ended.
+	pruneAt int
+	// jobs are those of whose end the node has not heard.
+	jobs, openFiles int
+	// unsaved counts transactions since the last snapshot began, and snapshots those stored since one came from a leader.
+	unsaved, snapshots int
+	// restedSweeps have certainly passed since the node last applied or wrote anything, the last of them by restedAt.
+	restedSweeps int
+	restedAt     time.Duration
+	// wrote is set by the first job, and closed by an orderly stop, which recorded all through closedWith as committed.
+	wrote, closed bool
+	closedWith    zk.Zxid
+}
+
+type sending struct {
+	frames int64
+	last   time.Duration
+}
+
+// sweepsToSeal is two for a node to see that its log is at rest, and one to spare.
+const sweepsToSeal = 3
+
+func (c *chores) beginTurn(node *server.Node, now, tick time.Duration) {
+	if len(c.clients) >= c.pruneAt {
+		open := map[server.ConnID]sending{}
+		for _, conn := range node.Connections() {
+			open[conn.ID] = c.clients[conn.ID]
+		}
+		c.clients, c.pruneAt = open, 2*len(open)+100
+	}
+	if c.now = now; now-c.restedAt >= tick/2 {
+		c.restedSweeps, c.restedAt = c.restedSweeps+1, now
+	}
+}
+
+func (c *chores) stir() { c.restedSweeps, c.restedAt = 0, c.now }
+
+func (c *chores) sent(conn server.ConnID) {
+	c.frames++
+	c.clients[conn] = sending{c.clients[conn].frames + 1, c.now}
+}
+
+// sealed reports whether the log must say by now how far it is synced, and how far committed.
+func (p *process) sealed() (committed zk.Zxid, sealed bool) {
+	switch c := &p.chores; {
+	case p.node == nil || p.config.NoSync:
+	case c.closed:
+		return c.closedWith, true
+	case c.wrote && c.jobs == 0 && c.restedSweeps >= sweepsToSeal && !p.inTurn && !p.stopping:
+		return p.node.Status().Zxid, true
+	}
+	return 0, false
+}
+
+func (w *promises) neglected(p *process, format string, args ...any) {
+	if !w.waived {
+		w.broken(ruleChoreNeglected, "Node %d "+format+".", append([]any{p.config.ID}, args...)...)
+	}
+}
+
+func (w *promises) checkChores(p *process, status server.Status, conns []server.ConnStatus) {
+	c := &p.chores
+	for _, conn := range conns {
+		if silence := c.now - c.clients[conn.ID].last; conn.Session != 0 && conn.Queued == 0 && silence > conn.Timeout+p.config.Tick {
+			w.neglected(p, "kept a connection that had been silent for %v, with a timeout of %v", silence, conn.Timeout)
+		}
+	}
+	switch {
+	case c.closed && c.openFiles > 0:
+		w.neglected(p, "stopped with %d files open", c.openFiles)
+	case c.jobs > 0 || p.stopping:
+	case c.openFiles != 1:
+		w.neglected(p, "had %d files open at rest, and needs only its log", c.openFiles)
+	case status.Role != server.Looking && c.unsaved > p.config.SnapCount:
+		w.neglected(p, "had begun no snapshot after %d transactions, with a snapCount of %d", c.unsaved, p.config.SnapCount)
+	}
+}
+
+// reached follows a node's snapshots, and looks at its files when it has just tidied them.
+func (w *promises) reached(p *process, mark server.Mark) {
+	switch c := &p.chores; mark {
+	case server.MarkRecovered:
+		w.checkLeftovers(p)
+	case server.MarkSnap:
+		c.unsaved, c.snapshots = 0, 0
+	case server.MarkSnapshotStarted:
+		c.unsaved = 0
+	case server.MarkSnapshotStored:
+		c.snapshots++
+		w.checkPurge(p)
+	}
+}
+
+// The names of logs and snapshots begin with a generation and end with a zxid, each of one width.
+func generationOf(name string) string { return name[strings.Index(name, ".")+1:][:8] }
+func zxidOf(name string) string       { return name[len(name)-16:] }
+
+func finished(files []string, prefix string) []string {
+	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {
+		return !strings.HasPrefix(name, prefix) || strings.HasSuffix(name, ".tmp")
+	})
+}
+
+func (w *promises) checkLeftovers(p *process) {
+	files := p.drive.fs.Files()
+	logs := finished(files, "/log.")
+	if len(logs) == 0 {
+		return
+	}
+	for _, name := range files {
+		spent := (strings.HasPrefix(name, "/log.") || strings.HasPrefix(name, "/snapshot.")) &&
+			generationOf(name) != generationOf(logs[len(logs)-1]) && !slices.Contains(files, "/keep."+generationOf(name))
+		if spent || strings.HasSuffix(name, ".tmp") {
+			w.neglected(p, "started and left %s behind", name)
+		}
+	}
+}
+
+func (w *promises) checkPurge(p *process) {
+	files, retain := p.drive.fs.Files(), p.config.RetainSnapshots
+	logs, snapshots := finished(files, "/log."), finished(files, "/snapshot.")
+	if len(logs) == 0 || len(snapshots) == 0 || generationOf(snapshots[0]) != generationOf(logs[len(logs)-1]) || generationOf(logs[0]) != generationOf(snapshots[0]) {
+		return // a snapshot from the leader is on its way in
+	}
+	switch stored := p.chores.snapshots; {
+	case retain > 0 && len(snapshots) > retain, len(snapshots) < stored && (retain == 0 || len(snapshots) < retain):
+		w.neglected(p, "has %d snapshots after storing %d, and is to retain %d", len(snapshots), stored, retain)
+	case len(snapshots) != retain:
+	case zxidOf(logs[0]) > zxidOf(snapshots[0]):
+		w.neglected(p, "purged the log that %s needs", snapshots[0])
+	case len(logs) > 1 && zxidOf(logs[1]) <= zxidOf(snapshots[0]) && retain > 1:
+		w.neglected(p, "kept %s, which no snapshot needs", logs[0])
+	}
+}
+
+// countingFS keeps count of the files that are open.
+type countingFS struct {
+	disk.FS
+	open *int
+}
+
+func (f countingFS) Open(name string) (disk.File, error)   { return f.count(f.FS.Open(name)) }
+func (f countingFS) Create(name string) (disk.File, error) { return f.count(f.FS.Create(name)) }
+
+func (f countingFS) count(file disk.File, err error) (disk.File, error) {
+	if err != nil {
+		return nil, err
+	}
+	*f.open++
+	return countedFile{file, f.open}, nil
+}
+
+type countedFile struct {
+	disk.File
+	open *int
+}
+
+func (f countedFile) Close() error {
+	*f.open--
+	return f.File.Close()
+}

@@ -1,0 +1,144 @@
+package sim
+
+import (
+	"bufio"
+	"context"
+	"errors"
+	"fmt"
+	"math"
+	"net/netip"
+	"slices"
+	"time"
+
+	"github.com/zabotage/zabotage/internal/wire"
+	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/internal/zoocfg/nodecfg"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// The inspector visits the servers all through a run. A workload must hold for any server and any settings, so it
+// can ask for little more than a refusal. This knows zabd and its configuration, and so the one answer that is due.
+
+const (
+	inspectorsPassword = "secret"
+	superSubject       = "CN=chief"
+)
+
+// admitInspector sets up the users and certificates that the inspector shows.
+func admitInspector(config *server.Config, d dice) error {
+	if config.Store.SkipACL || len(config.RequiredSchemes) > 0 {
+		return errors.New("an inspection needs ACLs to be enforced, and no login to be required")
+	}
+	config.SASL = nodecfg.SASL{
+		Passwords:  map[string]string{"inspector": inspectorsPassword, "chief": inspectorsPassword, "super": inspectorsPassword},
+		SuperUsers: []string{"chief"}, AllowFailed: d.percent(50),
+	}
+	config.Store.SASL, config.Store.X509, config.SuperDigest = true, true, operatorsDigest()
+	if d.percent(70) {
+		config.SuperSubject = superSubject
+	}
+	return nil
+}
+
+func (c *Cluster) inspect(ctx context.Context) {
+	d := c.inspector
+	for visit := 1; c.scheduler.Sleep(ctx, d.upTo(2*c.machines[0].config.Tick)) == nil; visit++ {
+		m := c.machines[d.IntN(len(c.machines))]
+		i := &inspection{Cluster: c, dice: d, config: m.config, node: fmt.Sprint("/zookeeper/inspection-", visit)}
+		stories := []func(){i.login, i.login, i.certificate, i.digests, i.addresses, i.refusals, i.tallies, i.membership, i.membership}
+		i.visit(ctx, oneOf(d, stories...))
+	}
+}
+
+func oneOf[T any](d dice, choices ...T) T { return choices[d.IntN(len(choices))] }
+
+// inspection is one visit, in a session that no history records. Once the connection or the session ends, it asks and judges no more.
+type inspection struct {
+	*Cluster
+	dice   dice
+	config server.Config
+	// node is a path of its own, where no workload looks.
+	node    string
+	conn    *clientConn
+	replies *bufio.Reader
+	over    bool
+}
+
+func (i *inspection) visit(ctx context.Context, story func()) {
+	patience := 3 * i.config.Tick
+	ctx, cancel := i.scheduler.WithTimeout(ctx, patience)
+	defer cancel()
+	i.conn = &clientConn{from: netip.MustParseAddr(oneOf(i.dice, "192.0.2.7", "::ffff:192.0.2.7", "2001:db8::7", "fe80::7%eth0"))}
+	if subject := oneOf(i.dice, "CN=inspector", superSubject, ""); i.dice.percent(40) {
+		i.conn.subject = &subject
+	}
+	if i.connect(ctx, i.config.ID, i.conn) != nil {
+		return
+	}
+	defer i.conn.Close()
+	defer i.scheduler.AfterFunc(patience, func() { i.conn.Close() })()
+	i.replies = bufio.NewReader(i.conn)
+	i.shakeHands()
+	story()
+	i.ask(zk.Request{Op: zk.OpCloseSession}, zk.OK)
+	i.requireHangUp()
+}
+
+func (i *inspection) exchange(frame []byte) (answer []byte) {
+	if i.over {
+		return nil
+	}
+	_, err := i.conn.Write(frame)
+	if err == nil {
+		answer, err = wire.ReadFrame(i.replies, math.MaxInt32)
+	}
+	i.over = err != nil
+	return answer
+}
+
+func (i *inspection) require(holds bool, format string, args ...any) {
+	if !holds && !i.over && !i.invariants.waived {
+		i.invariants.broken(ruleInspectionFailed, "Node %d "+format+".", append([]any{i.config.ID}, args...)...)
+	}
+}
+
+func (i *inspection) shakeHands() {
+	least, greatest := i.config.SessionTimeouts()
+	request := wire.ConnectRequest{TimeoutMillis: int32(i.dice.upTo(2 * greatest).Milliseconds()), HasReadOnly: i.dice.percent(50)}
+	due := min(max(time.Duration(request.TimeoutMillis)*time.Millisecond, least), greatest)
+	if i.dice.percent(5) {
+		request.Session, due = 1, 0
+	}
+	reply, err := wire.DecodeConnectReply(i.exchange(wire.AppendConnectRequest(nil, request)))
+	i.require(err == nil && int64(reply.TimeoutMillis) == due.Milliseconds() && reply.HasReadOnly == request.HasReadOnly,
+		"answered the handshake %+v with %+v, where a timeout of %v was due", request, reply, due)
+	if due == 0 {
+		i.requireHangUp()
+	} else {
+		i.require(slices.ContainsFunc(reply.Password, func(b byte) bool { return b != 0 }), "gave a session the password %x", reply.Password)
+	}
+}
+
+// send returns the reply, and its code or that of the step that failed.
+func (i *inspection) send(request zk.Request) (reply zk.Reply, code zk.Code) {
+	err := wire.DecodeReply(i.exchange(wire.AppendRequest(nil, 1, &request)), request.Op, &reply)
+	i.require(err == nil, "answered %v with a malformed frame", request.Op)
+	code = reply.Err
+	if failed := slices.IndexFunc(reply.Results, func(step zk.Reply) bool { return step.Err != zk.OK }); failed >= 0 {
+		code = reply.Results[failed].Err
+	}
+	i.over = i.over || code == zk.ErrSessionExpired
+	return reply, code
+}
+
+func (i *inspection) ask(request zk.Request, due zk.Code) zk.Reply {
+	reply, code := i.send(request)
+	i.require(code == due, "answered %v of %.80q with %q, where %q was due", request.Op, request.Path, code.Error(), due.Error())
+	return reply
+}
+
+func (i *inspection) requireHangUp() {
+	i.send(zk.Request{Op: zk.OpPing})
+	i.require(false, "went on serving a connection that it should have closed")
+	i.over = true
+}
