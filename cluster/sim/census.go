@@ -56,12 +56,17 @@ func holdings(p *process, status server.Status, conns []server.ConnStatus) []cou
 			orphans++
 		}
 	}
+	// The board may have dropped some that the node has yet to hear of.
+	sockets, dropped := p.board.Clients(), 0
+	if p.board.HasNews() {
+		dropped = len(conns)
+	}
 	return []count{
 		exactly("connections", status.Connections, len(conns)), exactly("sessions", status.Sessions, len(sessions)),
 		exactly("watches", status.Watches, len(watches)), exactly("ephemeral nodes", status.Ephemerals, ephemerals),
 		exactly("watches without a connection", orphans, 0), exactly("connections without a session of their own", strays, 0),
 		within("requests in flight", status.Outstanding, 0, queued),
-		within("sockets left open", p.board.Clients(), 0, len(conns)),
+		within("connections, beside its sockets", len(conns), sockets, sockets+dropped),
 	}
 }
 

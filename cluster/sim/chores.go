@@ -6,7 +6,7 @@ import (
 	"time"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
-	"github.com/zabotage/zabotage/store/disk"
+	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/zk"
 )
 
@@ -30,6 +30,9 @@ type chores struct {
 	// wrote is set by the first job, and closed by an orderly stop, which recorded all through closedWith as committed.
 	wrote, closed bool
 	closedWith    zk.Zxid
+	// adopted is the version of the last membership that the node passed on, and unrecorded is set until its log's next job.
+	adopted    zk.Zxid
+	unrecorded bool
 }
 
 type sending struct {
@@ -85,6 +88,9 @@ func (w *promises) checkChores(p *process, status server.Status, conns []server.
 			w.neglected(p, "kept a connection that had been silent for %v, with a timeout of %v", silence, conn.Timeout)
 		}
 	}
+	if p.config.Reconfig && status.Role == server.Leader && status.Zxid == max(p.node.LastLogged(), w.committed) {
+		w.checkMembers(p, status.Members)
+	}
 	switch {
 	case c.closed && c.openFiles > 0:
 		w.neglected(p, "stopped with %d files open", c.openFiles)
@@ -93,6 +99,31 @@ func (w *promises) checkChores(p *process, status server.Status, conns []server.
 		w.neglected(p, "had %d files open at rest, and needs only its log", c.openFiles)
 	case status.Role != server.Looking && c.unsaved > p.config.SnapCount:
 		w.neglected(p, "had begun no snapshot after %d transactions, with a snapCount of %d", c.unsaved, p.config.SnapCount)
+	}
+}
+
+// checkMembers is for a node that can know of no other membership than the one that it has applied.
+func (w *promises) checkMembers(p *process, text string) {
+	list, _ := member.ParseList(text) // nonsense has no members, and so is noticed
+	if p.chores.adopted != list.Version {
+		w.neglected(p, "has the membership of %v, and passed on that of %v", list.Version, p.chores.adopted)
+	}
+	for id := 1; id < len(p.peers); id++ {
+		if _, listed := list.Find(id); listed != p.peers[id].sought {
+			w.neglected(p, "has the membership %q, and is wrong about wanting a link to node %d", text, id)
+		}
+	}
+}
+
+// checkRecorded follows the first job after a change of membership. The old voters may now be shut down, so a restart must find it decided.
+func (w *promises) checkRecorded(p *process, version zk.Zxid) {
+	if w.waived || p.dead || version == 0 || !w.auditor.affords(p.cluster.now(), urgent) {
+		return
+	}
+	durable, names := p.drive.fs.Durable()
+	found, err := readContents(durable)
+	if w.auditor.credit -= lookCost + nameCost*int64(names) + found.bytes; err == nil && found.committed < version {
+		w.neglected(p, "went on without a durable record that the membership of %v was committed", version)
 	}
 }
 
@@ -151,31 +182,4 @@ func (w *promises) checkPurge(p *process) {
 	case len(logs) > 1 && zxidOf(logs[1]) <= zxidOf(snapshots[0]) && retain > 1:
 		w.neglected(p, "kept %s, which no snapshot needs", logs[0])
 	}
-}
-
-// countingFS keeps count of the files that are open.
-type countingFS struct {
-	disk.FS
-	open *int
-}
-
-func (f countingFS) Open(name string) (disk.File, error)   { return f.count(f.FS.Open(name)) }
-func (f countingFS) Create(name string) (disk.File, error) { return f.count(f.FS.Create(name)) }
-
-func (f countingFS) count(file disk.File, err error) (disk.File, error) {
-	if err != nil {
-		return nil, err
-	}
-	*f.open++
-	return countedFile{file, f.open}, nil
-}
-
-type countedFile struct {
-	disk.File
-	open *int
-}
-
-func (f countedFile) Close() error {
-	*f.open--
-	return f.File.Close()
 }

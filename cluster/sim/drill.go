@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/binary"
 	"fmt"
 	"hash/crc32"
 	"io"
@@ -23,12 +24,14 @@ func (w *promises) drill(p *process) {
 	if w.waived || !w.dice.percent(drillPercent) || !w.auditor.affords(m.cluster.now(), urgent) {
 		return
 	}
-	whole, names := m.drive.fs.Durable()
+	source, names := m.drive.fs.Durable()
 	committed, sealed := p.sealed()
 	if sealed {
-		whole = m.drive.fs.Clone() // a seal need not be durable
+		source = m.drive.fs // a seal need not be durable
 	}
-	sound, err := readContents(whole)
+	// Opening the copy clears away what a crash left unfinished.
+	copied := source.Clone()
+	sound, err := readContents(copied)
 	if err != nil || len(sound.sums) == 0 {
 		return
 	}
@@ -37,12 +40,15 @@ func (w *promises) drill(p *process) {
 		w.neglected(p, "let its log rest without a record that %v was committed", committed)
 		return
 	}
-	copied := whole.Clone()
 	files := copied.Files()
 	// Names sort by age, and it is the newest of each kind that count.
 	logs, snapshots := finished(files, "/log."), finished(files, "/snapshot.")
 	targets := slices.Concat(logs[max(len(logs)-3, 0):], snapshots[max(len(snapshots)-1, 0):], []string{files[w.dice.IntN(len(files))]})
 	target := targets[w.dice.IntN(len(targets))]
+	if w.dice.percent(10) {
+		w.drillFormat(p, copied, oneOf(w.dice, append(snapshots[max(len(snapshots)-1, 0):], logs[len(logs)-1])...), sound)
+		return
+	}
 	damaged, damage, err := w.damage(copied, target, files)
 	if err != nil {
 		return
@@ -55,6 +61,29 @@ func (w *promises) drill(p *process) {
 	mayLoseEnd := slices.Contains(logs[max(len(logs)-2, 0):], target) && damaged == copied && !(sealed && strings.HasPrefix(damage, "changed"))
 	if !found.agreesWith(sound, mayLoseEnd) {
 		w.broken(ruleDamageUnnoticed, "With %s %s, node %d would have started on other data than it had stored.", target, damage, m.config.ID)
+	}
+}
+
+// drillFormat marks a file as the first release's, which must open, or as that of a release to come, which must not.
+func (w *promises) drillFormat(p *process, fs *memfs.FS, target string, sound *contents) {
+	const formatAt, logSumAt, snapshotSumAt = 8, 52, 28
+	content, err := fs.ReadFile(target)
+	sumAt := snapshotSumAt
+	if strings.HasPrefix(target, "/log.") {
+		sumAt = logSumAt
+	}
+	if err != nil || len(content) < sumAt+crc32.Size {
+		return
+	}
+	format := oneOf(w.dice, 1, binary.BigEndian.Uint32(content[formatAt:])+1)
+	binary.BigEndian.PutUint32(content[formatAt:], format)
+	binary.BigEndian.PutUint32(content[sumAt:], crc32.Checksum(content[:sumAt], castagnoli))
+	if fs.Overwrite(target, content) != nil {
+		return
+	}
+	found, err := readContents(fs)
+	if format == 1 && (err != nil || !found.agreesWith(sound, false)) || format > 1 && err == nil {
+		w.broken(ruleDamageUnnoticed, "With %s in format %d, node %d was wrong about whether it could start: %v.", target, format, p.config.ID, err)
 	}
 }
 

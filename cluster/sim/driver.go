@@ -39,8 +39,11 @@ func (d *driver) Start(job *server.Job) {
 	if !p.step() {
 		return
 	}
+	done := jobDone{job: job, process: p}
 	if job.Background {
 		p.snapshotJobs++
+	} else if p.chores.unrecorded {
+		done.records, p.chores.unrecorded = p.chores.adopted, false
 	}
 	p.chores.jobs++
 	p.background(func() {
@@ -48,22 +51,26 @@ func (d *driver) Start(job *server.Job) {
 		if job.Background {
 			p.snapshotJobs--
 		}
-		p.post(jobDone{job, &p.chores})
+		p.post(done)
 	})
 }
 
 func (d *driver) Fail(err error) { d.process.exit(err.Error()) }
 
 type jobDone struct {
-	job    *server.Job
-	chores *chores
+	job     *server.Job
+	process *process
+	// records is the version of a membership that the job was to record as committed, if any.
+	records zk.Zxid
 }
 
 func (j jobDone) tell(node *server.Node) {
-	j.chores.jobs--
-	j.chores.wrote = true
-	j.chores.stir()
+	p := j.process
+	p.chores.jobs--
+	p.chores.wrote = true
+	p.chores.stir()
 	node.JobDone(j.job)
+	p.cluster.promises.checkRecorded(p, j.records)
 }
 
 // observer is a process as it watches its node.

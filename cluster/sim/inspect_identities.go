@@ -98,7 +98,7 @@ func (i *inspection) certificate() {
 	i.requireIdentity(zk.Identity{Scheme: "x509", ID: "CN=inspector"}, i.certifiedAs("CN=inspector"))
 	i.requireAccess(i.certifiedAs("CN=inspector"))
 	i.requireSuper(false)
-	if claim := (zk.Request{Op: zk.OpAuth, Path: "x509"}); i.conn.subject != nil {
+	if claim := (zk.Request{Op: zk.OpAuth, Path: "x509"}); i.conn.subject != nil && !i.certifiedAs(overlongSubject) {
 		i.ask(claim, zk.OK)
 	} else {
 		i.ask(claim, zk.ErrAuthFailed)

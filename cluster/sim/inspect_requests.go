@@ -1,10 +1,14 @@
 package sim
 
 import (
+	"bytes"
+	"context"
 	"fmt"
 	"slices"
 	"strings"
 
+	"github.com/zabotage/zabotage/internal/wire"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -76,6 +80,27 @@ func (i *inspection) tallies() {
 	reads := []zk.Request{{Op: zk.OpGetChildren, Path: i.node}, {Op: zk.OpGetData, Path: i.node + "/absent"}}
 	results := i.ask(zk.Request{Op: zk.OpMultiRead, Ops: reads}, zk.ErrNoNode).Results
 	i.require(len(results) == 2 && results[0].Op == zk.OpGetChildren && results[1].Op == zk.OpError, "answered a multiRead with %v", results)
+}
+
+// flood asks for much and reads nothing. The server must first stop answering, and then stop listening.
+func (i *inspection) flood(ctx context.Context) {
+	const replyBytes, requests = 1 << 10, 5000
+	// A server queues 1,024 requests, and then the rest of the 64 KiB that it has read.
+	const mostAnswered, mostQueued = (clientWindowBytes+server.ClientHighWater)/replyBytes + 5, 1024 + (64<<10)/32
+	create := i.create(zk.OpenACL()...)
+	create.Data = make([]byte, replyBytes)
+	i.ask(create, zk.OK)
+	read := wire.AppendRequest(nil, 1, &zk.Request{Op: zk.OpGetData, Path: i.node})
+	if _, err := i.conn.Write(bytes.Repeat(read, requests)); err != nil || i.scheduler.Sleep(ctx, i.config.Tick) != nil {
+		i.over = true
+	}
+	if p := i.machines[i.config.ID-1].process; p != nil && p.node != nil {
+		for _, c := range p.node.Connections() {
+			i.require(c.Session != i.session || c.Answered <= mostAnswered && c.Queued <= mostQueued,
+				"has answered %d requests of a client that does not read, and holds %d more", c.Answered, c.Queued)
+		}
+	}
+	i.over = true
 }
 
 // membership asks for changes that a stranger is refused for one reason after another. The last shows that the super user would not be.

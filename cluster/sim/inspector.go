@@ -8,6 +8,7 @@ import (
 	"math"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/internal/wire"
@@ -23,6 +24,9 @@ const (
 	inspectorsPassword = "secret"
 	superSubject       = "CN=chief"
 )
+
+// overlongSubject earns no identity.
+var overlongSubject = "CN=" + strings.Repeat("a", 9<<10)
 
 // admitInspector sets up the users and certificates that the inspector shows.
 func admitInspector(config *server.Config, d dice) error {
@@ -46,6 +50,9 @@ func (c *Cluster) inspect(ctx context.Context) {
 		m := c.machines[d.IntN(len(c.machines))]
 		i := &inspection{Cluster: c, dice: d, config: m.config, node: fmt.Sprint("/zookeeper/inspection-", visit)}
 		stories := []func(){i.login, i.login, i.certificate, i.digests, i.addresses, i.refusals, i.tallies, i.membership, i.membership}
+		if d.percent(3) {
+			stories = []func(){func() { i.flood(ctx) }}
+		}
 		i.visit(ctx, oneOf(d, stories...))
 	}
 }
@@ -61,6 +68,7 @@ type inspection struct {
 	node    string
 	conn    *clientConn
 	replies *bufio.Reader
+	session zk.SessionID
 	over    bool
 }
 
@@ -69,7 +77,7 @@ func (i *inspection) visit(ctx context.Context, story func()) {
 	ctx, cancel := i.scheduler.WithTimeout(ctx, patience)
 	defer cancel()
 	i.conn = &clientConn{from: netip.MustParseAddr(oneOf(i.dice, "192.0.2.7", "::ffff:192.0.2.7", "2001:db8::7", "fe80::7%eth0"))}
-	if subject := oneOf(i.dice, "CN=inspector", superSubject, ""); i.dice.percent(40) {
+	if subject := oneOf(i.dice, "CN=inspector", superSubject, "", overlongSubject); i.dice.percent(40) {
 		i.conn.subject = &subject
 	}
 	if i.connect(ctx, i.config.ID, i.conn) != nil {
@@ -112,7 +120,7 @@ func (i *inspection) shakeHands() {
 	reply, err := wire.DecodeConnectReply(i.exchange(wire.AppendConnectRequest(nil, request)))
 	i.require(err == nil && int64(reply.TimeoutMillis) == due.Milliseconds() && reply.HasReadOnly == request.HasReadOnly,
 		"answered the handshake %+v with %+v, where a timeout of %v was due", request, reply, due)
-	if due == 0 {
+	if i.session = reply.Session; due == 0 {
 		i.requireHangUp()
 	} else {
 		i.require(slices.ContainsFunc(reply.Password, func(b byte) bool { return b != 0 }), "gave a session the password %x", reply.Password)

@@ -28,13 +28,20 @@ type peer struct {
 type topology process
 
 func (t *topology) Seek(members []member.Member) {
+	for _, m := range members {
+		if !slices.Equal(m.Endpoints, lineOf(m.ID).Endpoints) {
+			t.cluster.promises.neglected((*process)(t), "looks for node %d at %v", m.ID, m.Endpoints)
+		}
+	}
 	(*process)(t).seek(func(id int) bool {
 		return slices.ContainsFunc(members, func(m member.Member) bool { return m.ID == id })
 	})
 }
 
-// Adopt has nothing to do, as addresses never change and there is no zoo.cfg to rewrite.
-func (t *topology) Adopt(member.List) {}
+// Adopt only takes note, as addresses never change and there is no zoo.cfg to rewrite.
+func (t *topology) Adopt(list member.List) {
+	t.chores.adopted, t.chores.unrecorded = list.Version, true
+}
 
 func (p *process) seek(wanted func(id int) bool) {
 	for id := 1; id < len(p.peers); id++ {

@@ -192,7 +192,7 @@ func TestAServerThatFailsOrPanicsIsReported(t *testing.T) {
 		require.NoError(t, err)
 		s.do(s.Start, 1)
 		s.awaitServing()
-		s.machines[0].process.post(jobDone{nil, &chores{}})
+		s.machines[0].process.post(jobDone{process: s.machines[0].process})
 		s.sleep(tick)
 		require.Equal(t, cluster.Down, s.role(1))
 		require.Contains(t, s.exits[1], "panic: runtime error")
