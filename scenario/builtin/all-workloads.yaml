@@ -1,5 +1,5 @@
 name: all-workloads
-description: Every workload but large under the default scenario's faults, light enough for three JVMs on a small machine.
+description: Every workload but large, sweep and edges under the default scenario's faults, light enough for three JVMs on a small machine.
 nodes: 3
 duration: 30 syncLimit
 workloads:

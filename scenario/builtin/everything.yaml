@@ -1,5 +1,5 @@
 name: everything
-description: Every workload under every fault within ZAB's model, all free to overlap.
+description: The workloads of all-workloads under every fault within ZAB's model, all free to overlap.
 nodes: 5
 duration: 60 syncLimit
 config:                          # small, so that a short run takes snapshots and sends them
