@@ -19,7 +19,7 @@ func (d *swarm) drawFaults() {
 	d.Duration = time.Duration(d.between(45, 75)) * swarmTick
 	streams, leastGap := d.between(2, 5), 400
 	switch roll := d.rng.IntN(100); {
-	case d.Nodes > 1 && d.percent(15):
+	case d.Nodes > 1 && d.percent(18):
 		d.shiftMembers()
 		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800
 	case d.voters() > 2 && roll < 50:

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/zabotage/zabotage/nemesis"
@@ -12,10 +13,19 @@ import (
 func (d *swarm) shiftMembers() {
 	spares := min(oneOf(d, 0, 1, 2, 3), 7-d.Nodes)
 	d.Nodes, d.Observers = d.Nodes+spares, d.Observers+spares
-	upsets, rivals := oneOf(d, 30, 70, 100), oneOf(d, 0, 30, 80)
+	upsets, rivals, absences := oneOf(d, 30, 70, 100), oneOf(d, 0, 30, 80), oneOf(d, 0, 20, 80)
+	if absences > 0 && d.percent(50) {
+		d.Config["commitLogCount"] = strconv.Itoa(d.between(1, 3)) // so that even a short absence ends in a snapshot
+	}
 	for at := swarmCalm; at < d.Duration; {
 		term, voters := d.millis(400, 1600), d.someNodes()
-		if d.percent(upsets) {
+		rival := d.percent(rivals)
+		switch {
+		case rival && d.percent(50):
+			d.add(at, d.splitOnProposal(voters, term))
+		case d.percent(absences):
+			d.missHandover(at, voters, term)
+		case d.percent(upsets):
 			d.upsetHandover(at, voters, term)
 		}
 		change := nemesis.Fault{Kind: nemesis.Reconfig, Shape: nemesis.Replace, Target: nemesis.Nodes(voters...), For: nemesis.Exactly(term)}
@@ -27,7 +37,7 @@ func (d *swarm) shiftMembers() {
 		}
 		d.add(at+time.Millisecond, change)
 		// A second operator asks at about the same moment, for the same members or for others.
-		if d.percent(rivals) {
+		if rival {
 			change.Shape, change.Target = nemesis.Replace, nemesis.Nodes(oneOf(d, voters, voters, d.someNodes())...)
 			d.add(at+oneOf(d, time.Millisecond, time.Millisecond, d.millis(1, 30)), change)
 		}
@@ -54,29 +64,39 @@ func (d *swarm) nodesOtherThan(nodes []int) (others []int) {
 	return others
 }
 
+// splitOnProposal leaves the leader with some nodes, as it proposes a change.
+func (d *swarm) splitOnProposal(side []int, term time.Duration) nemesis.Fault {
+	f := d.absence(nemesis.Partition, nemesis.All, term)
+	f.When.Log, f.Also, f.Within, f.Shape = "proposed a change of membership", nemesis.Nodes(side...), nemesis.Exactly(term), nemesis.Isolate
+	return f
+}
+
+// missHandover keeps one node away from a change, so that it learns of it by catching up. It is then left with those that no longer vote.
+func (d *swarm) missHandover(at time.Duration, voters []int, term time.Duration) {
+	others := d.nodesOtherThan(voters)
+	absentee, away := oneOf(d, others...), d.millis(30, 200)
+	absence := d.absence(oneOf(d, nemesis.Crash, nemesis.Crash, nemesis.Partition), nemesis.Nodes(absentee), away)
+	split := d.absence(nemesis.Partition, nemesis.Nodes(others...), term/2)
+	split.Shape, split.Reject = nemesis.Isolate, true
+	d.add(at, absence)
+	d.add(at+away+d.millis(60, 200), split)
+}
+
 func (d *swarm) upsetHandover(at time.Duration, voters []int, term time.Duration) {
 	side := oneOf(d, voters, d.nodesOtherThan(voters), d.someNodes())
 	moment := nemesis.Trigger{Log: oneOf(d, "proposed a change of membership", "proposed a change of membership", "membership changed")}
-	on := func(kind nemesis.Kind, also nemesis.Target, length time.Duration) nemesis.Fault {
-		f := d.absence(kind, nemesis.All, length)
-		f.When, f.Also, f.Within = moment, also, nemesis.Exactly(term)
-		return f
-	}
-	split := on(nemesis.Partition, nemesis.Nodes(side...), term)
-	split.Shape, split.After = nemesis.Isolate, d.lateness(20)
-	stop := on(oneOf(d, nemesis.Crash, nemesis.PowerLoss), oneOf(d, "", nemesis.All, nemesis.Nodes(d.someNodes()...)), d.millis(5, 300))
-	stop.After = d.lateness(70)
-	switch d.rng.IntN(6) {
+	split := d.splitOnProposal(side, term)
+	split.When, split.After = moment, d.lateness(20)
+	stop := d.absence(oneOf(d, nemesis.Crash, nemesis.PowerLoss), nemesis.All, d.millis(5, 300))
+	stop.When, stop.Within, stop.After = moment, nemesis.Exactly(term), d.lateness(70)
+	stop.Also = oneOf(d, "", nemesis.All, nemesis.Nodes(d.someNodes()...))
+	switch d.rng.IntN(5) {
 	case 0:
 		d.add(at, stop)
 	case 1:
 		d.add(at, split)
 		d.add(at, stop)
 	case 2:
-		// These miss the change, and learn of it by catching up.
-		d.add(at, d.absence(oneOf(d, nemesis.Crash, nemesis.Partition), nemesis.Nodes(d.someNodes()[0]), term/2))
-		d.add(at+term/2+d.millis(20, 200), d.absence(nemesis.Partition, nemesis.Nodes(side...), term/2))
-	case 3:
 		// The leader still takes these for up to date, and they never hear of the change.
 		unheard := d.absence(nemesis.Partition, nemesis.Nodes(voters[:d.between(len(voters)/2+1, len(voters))]...), term)
 		unheard.Shape, unheard.Reject = nemesis.Isolate, false

@@ -2,6 +2,7 @@ package scenario
 
 import (
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/zabotage/zabotage/cluster"
@@ -95,6 +96,15 @@ func (d *swarm) interruption() nemesis.Fault {
 func (d *swarm) troubleReturns() {
 	const returning = 3 * swarmTick
 	interrupt := d.interruptions()
+	if d.percent(50) {
+		// Every return then takes a snapshot of many chunks, and the link may go in the middle of it.
+		d.Config["commitLogCount"], d.Config["zabd.chunkBytes"] = strconv.Itoa(d.scaled(1, 20)), strconv.Itoa(d.scaled(128, 512))
+		other := interrupt
+		interrupt = func(term time.Duration) nemesis.Fault {
+			cut := nemesis.Fault{Kind: nemesis.Cut, When: nemesis.Trigger{Event: cluster.CatchUpStarted}, Within: nemesis.Exactly(term)}
+			return oneOf(d, cut, other(term))
+		}
+	}
 	for at := swarmCalm; ; at += d.millis(200, 800) {
 		node, length := nemesis.Nodes(d.between(1, d.Nodes)), d.millis(50, 800)
 		if at+length >= d.Duration {
