@@ -58,7 +58,7 @@ func (w *promises) drill(p *process) {
 		return
 	}
 	// Nothing can show that the end of the log is gone, nor that its last batch was synced until that is sealed.
-	mayLoseEnd := slices.Contains(logs[max(len(logs)-2, 0):], target) && damaged == copied && !(sealed && strings.HasPrefix(damage, "changed"))
+	mayLoseEnd := slices.Contains(logs[max(len(logs)-2, 0):], target) && damaged == copied && (!sealed || !strings.HasPrefix(damage, "changed"))
 	if !found.agreesWith(sound, mayLoseEnd) {
 		w.broken(ruleDamageUnnoticed, "With %s %s, node %d would have started on other data than it had stored.", target, damage, m.config.ID)
 	}

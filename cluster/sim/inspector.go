@@ -146,7 +146,7 @@ func (i *inspection) ask(request zk.Request, due zk.Code) zk.Reply {
 }
 
 func (i *inspection) requireHangUp() {
-	i.send(zk.Request{Op: zk.OpPing})
-	i.require(false, "went on serving a connection that it should have closed")
+	answer := i.exchange(wire.AppendRequest(nil, 1, &zk.Request{Op: zk.OpPing}))
+	i.require(answer == nil, "went on serving a connection that it should have closed")
 	i.over = true
 }

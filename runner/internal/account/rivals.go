@@ -43,7 +43,9 @@ func (c *inquiry) rivals() *result.Account {
 // committed reports whether a leader is known to have committed a transaction of its own. zabd logs the first.
 func (c *inquiry) committed(r *reign) bool {
 	trail := c.trails[r.node].of(r.node, r.at, forever)
-	next := slices.IndexFunc(trail, func(m milestone) bool { return m.step == looking || m.step == started || m.step == jumped && m.tree.Epoch() == r.epoch })
+	next := slices.IndexFunc(trail, func(m milestone) bool {
+		return m.step == looking || m.step == started || m.step == jumped && m.tree.Epoch() == r.epoch
+	})
 	return r.lastAcknowledged > 0 || next >= 0 && trail[next].step == jumped && !c.inBoot(trail[next])
 }
 
