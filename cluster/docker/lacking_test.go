@@ -33,6 +33,10 @@ func TestBuiltInScenariosDoWithoutClockAndCut(t *testing.T) {
 		}
 		t.Run(name, func(t *testing.T) {
 			r, err := runner.Run(t.Context(), plan, runner.Options{On: runner.Docker, Seed: &seed, Out: t.TempDir()})
+			if name == "apache-stalled-log" { // which would pass for valid without its cut
+				require.ErrorIs(t, err, cluster.ErrUnsupported)
+				return
+			}
 			require.NoError(t, err)
 			assert.NotEqual(t, checker.Invalid, r.Verdict)
 			assert.Equal(t, kinds, r.LeftOut)

@@ -91,6 +91,11 @@ func TestTheDurableViewIsWhatALossOfPowerLeaves(t *testing.T) {
 	require.NoError(t, view.Remove("a"))
 	require.Equal(t, "/a=ok", contents(t, view))
 	require.Equal(t, "/a=olate /b=unsynced", contents(t, f))
+
+	copied := view.Clone()
+	create(t, copied, "c", "new")
+	require.NoError(t, copied.SyncDir("."))
+	require.Equal(t, "/a=ok /c=new", contents(t, copied), "a copy of the view is a disk like any other")
 }
 
 func TestTearingSparesSyncedDataAndReordersTheRest(t *testing.T) {

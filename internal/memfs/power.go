@@ -106,6 +106,7 @@ func durable(n *inode, names *int) *inode {
 		*names++
 		left.entries[name] = durable(child, names)
 	}
+	left.durableEntries = left.entries
 	return left
 }
 
