@@ -22,6 +22,9 @@ func (d *swarm) drawFaults() {
 	case d.Nodes > 1 && d.percent(18):
 		d.shiftMembers()
 		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800
+	case d.voters() > 2 && d.voters()%2 == 1 && roll < 10:
+		d.relayLaggards()
+		streams = 0
 	case d.voters() > 2 && roll < 50:
 		d.shiftQuorums()
 		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800

@@ -92,6 +92,32 @@ func (d *swarm) interruption() nemesis.Fault {
 	return f
 }
 
+// relayLaggards has a minority fall behind, and start to catch up in a new epoch that another minority misses. That
+// is cut short, and the two are then left to elect a leader: whatever the laggards claim, they must not win.
+func (d *swarm) relayLaggards() {
+	const joining = 2 * swarmTick
+	size := (d.voters() - 1) / 2
+	d.Sim.ReflexSteps = min(d.Sim.ReflexSteps, oneOf(d, 0, 0, 2, 5))
+	for at := swarmCalm; at+4*joining < d.Duration; {
+		nodes := d.rng.Perm(d.voters())
+		for i := range nodes {
+			nodes[i]++
+		}
+		laggards, absentees, tutors := nemesis.Nodes(nodes[:size]...), nemesis.Nodes(nodes[size:2*size]...), nemesis.Nodes(nodes[2*size:][:1]...)
+		lag, stop := d.millis(200, 400), oneOf(d, nemesis.Crash, nemesis.Crash, nemesis.PowerLoss)
+		d.add(at, d.absence(stop, laggards, lag))
+		at += lag
+		d.add(at-time.Millisecond, d.absence(stop, nemesis.All, d.millis(2, 20)))
+		d.add(at, d.absence(stop, absentees, joining))
+		interruption := d.absence(stop, laggards, joining)
+		interruption.When = oneOf(d, d.trigger(), nemesis.Trigger{Event: cluster.EpochStored}, nemesis.Trigger{Event: cluster.EpochStored})
+		interruption.Also, interruption.Within = tutors, nemesis.Exactly(joining)
+		d.add(at, interruption)
+		d.add(at+joining, d.absence(stop, tutors, 2*joining))
+		at += 3*joining + d.millis(150, 400)
+	}
+}
+
 // troubleReturns lets one node at a time fall behind a leader that goes on, and upsets its catching up.
 func (d *swarm) troubleReturns() {
 	const returning = 3 * swarmTick

@@ -59,6 +59,10 @@ func (w *promises) drill(p *process) {
 	}
 	// Nothing can show that the end of the log is gone, nor that its last batch was synced until that is sealed.
 	mayLoseEnd := slices.Contains(logs[max(len(logs)-2, 0):], target) && damaged == copied && (!sealed || !strings.HasPrefix(damage, "changed"))
+	// The newest file may itself be that end, as a truncation, if a crash kept the file before from recording it.
+	if target == logs[len(logs)-1] && damage == "removed" {
+		found.state.Last = min(found.state.Last, sound.state.Last)
+	}
 	if !found.agreesWith(sound, mayLoseEnd) {
 		w.broken(ruleDamageUnnoticed, "With %s %s, node %d would have started on other data than it had stored.", target, damage, m.config.ID)
 	}

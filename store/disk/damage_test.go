@@ -108,6 +108,17 @@ func TestAKeptGenerationDoesNotStandInForAMissingSnapshot(t *testing.T) {
 	assert.ErrorContains(t, openError(o), "lacks the snapshot")
 }
 
+func TestAMissingTruncationIsNoticedAfterALossOfPower(t *testing.T) {
+	files := memfs.New()
+	o := options(files)
+	d, _, _ := open(t, o)
+	require.NoError(t, d.Append([]zk.Proposal{{Zxid: 1}, {Zxid: 2}}, 0))
+	require.NoError(t, d.Truncate(1))
+	files.LosePower(memfs.Drop, 0)
+	require.NoError(t, o.FS.Remove(find(t, o, "log.")[1]))
+	assert.ErrorContains(t, openError(o), "is missing")
+}
+
 func TestALogFileFromAnotherHistory(t *testing.T) {
 	o, other := options(populated(t)), options(memfs.New())
 	d, _, _ := open(t, other)

@@ -158,9 +158,12 @@ func (d *Disk) roll(after zk.Zxid) error {
 	if err != nil {
 		return err
 	}
-	// Nothing else would tell if the newest file went missing. This frame need not be durable.
+	// Nothing else would tell if the newest file went missing. That is worth a sync only where it would bring dropped entries back.
 	old.begin(d.entries.last())
-	err = errors.Join(old.write(0, true), old.close())
+	if err = old.write(0, true); err == nil && after < d.entries.last() {
+		err = old.sync()
+	}
+	err = errors.Join(err, old.close())
 	d.log, next.buffer = next, old.buffer[:0]
 	return err
 }
