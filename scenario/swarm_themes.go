@@ -104,7 +104,8 @@ func (d *swarm) relayLaggards() {
 			nodes[i]++
 		}
 		laggards, absentees, tutors := nemesis.Nodes(nodes[:size]...), nemesis.Nodes(nodes[size:2*size]...), nemesis.Nodes(nodes[2*size:][:1]...)
-		lag, stop := d.millis(200, 400), oneOf(d, nemesis.Crash, nemesis.Crash, nemesis.PowerLoss)
+		// After a short lag the others have the last writes, and no record yet that those were committed.
+		lag, stop := oneOf(d, d.millis(5, 40), d.millis(5, 40), d.millis(5, 40), d.millis(100, 400)), oneOf(d, nemesis.Crash, nemesis.Crash, nemesis.PowerLoss)
 		d.add(at, d.absence(stop, laggards, lag))
 		at += lag
 		d.add(at-time.Millisecond, d.absence(stop, nemesis.All, d.millis(2, 20)))
