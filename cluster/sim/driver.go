@@ -33,6 +33,11 @@ func (d *driver) SendClient(conn server.ConnID, frames []byte) int {
 	return d.Board.SendClient(conn, frames)
 }
 
+func (d *driver) CloseClient(conn server.ConnID) {
+	d.process.inspected.closed(d.process, conn)
+	d.Board.CloseClient(conn)
+}
+
 // Start is a step before which the process can die.
 func (d *driver) Start(job *server.Job) {
 	p := d.process

@@ -141,7 +141,7 @@ func (i *inspection) addresses() {
 		"2001:db8::/32": "2001:db8::7", "2001:db8:0::7": "2001:db8::7", "fe80::/10": "fe80::7",
 	}
 	network := oneOf(i.dice, append(slices.Sorted(maps.Keys(holders)), "192.0.2.8", "192.0.2.0/30", "2001:db8::8")...)
-	i.ask(i.create(grant("ip", oneOf(i.dice, "fe80::7%eth0", "2001:db8::/129", "2001:db8:::7", "192.0.2.7/"))), zk.ErrInvalidACL)
+	i.ask(i.create(grant("ip", oneOf(i.dice, "fe80::7%eth0", "2001:db8::/129", "2001:db8:::7", "192.0.2.7/", "192.0.x.7"))), zk.ErrInvalidACL)
 	i.ask(i.create(grant("ip", network)), zk.OK)
 	i.requireIdentity(zk.Identity{Scheme: "ip", ID: own}, true)
 	i.requireAccess(holders[network] == own)

@@ -69,7 +69,9 @@ type inspection struct {
 	conn    *clientConn
 	replies *bufio.Reader
 	session zk.SessionID
-	over    bool
+	// tenure is the server's side of the connection.
+	tenure          *tenure
+	over, hangUpDue bool
 }
 
 func (i *inspection) visit(ctx context.Context, story func()) {
@@ -124,12 +126,17 @@ func (i *inspection) shakeHands() {
 		i.requireHangUp()
 	} else {
 		i.require(slices.ContainsFunc(reply.Password, func(b byte) bool { return b != 0 }), "gave a session the password %x", reply.Password)
+		i.beginTenure(due)
 	}
 }
 
 // send returns the reply, and its code or that of the step that failed.
 func (i *inspection) send(request zk.Request) (reply zk.Reply, code zk.Code) {
+	wasOver := i.over
 	err := wire.DecodeReply(i.exchange(wire.AppendRequest(nil, 1, &request)), request.Op, &reply)
+	if i.over && !wasOver && i.tenure != nil && i.tenure.cutShort && !i.invariants.waived && !i.hangUpDue {
+		i.invariants.broken(ruleInspectionFailed, "Node %d closed a sound connection instead of answering %v.", i.config.ID, request.Op)
+	}
 	i.require(err == nil, "answered %v with a malformed frame", request.Op)
 	code = reply.Err
 	if failed := slices.IndexFunc(reply.Results, func(step zk.Reply) bool { return step.Err != zk.OK }); failed >= 0 {
@@ -140,6 +147,8 @@ func (i *inspection) send(request zk.Request) (reply zk.Reply, code zk.Code) {
 }
 
 func (i *inspection) ask(request zk.Request, due zk.Code) zk.Reply {
+	// The answer may be lost on its way, after the server has rightly closed the connection behind it.
+	i.hangUpDue = due == zk.ErrAuthFailed || due == zk.ErrUnimplemented
 	reply, code := i.send(request)
 	i.require(code == due, "answered %v of %.80q with %q, where %q was due", request.Op, request.Path, code.Error(), due.Error())
 	return reply

@@ -37,6 +37,20 @@ func TestTheInspectorNoticesAServerThatAnswersOtherwise(t *testing.T) {
 	}
 }
 
+func TestTheInspectorNoticesAConnectionClosedWithoutCause(t *testing.T) {
+	tell(t, three, Options{Inspect: true}, func(s *story) {
+		s.await("a complaint", func() bool {
+			if p := s.machines[0].process; p.inspected != nil {
+				(&driver{p.board, p}).CloseClient(p.inspected.conn)
+				p.node.ClientClosed(p.inspected.conn)
+			}
+			return len(s.broken) > 0
+		})
+		require.Equal(t, []string{ruleInspectionFailed}, s.broken)
+		s.broken = nil
+	})
+}
+
 func TestAnInspectionNeedsACLs(t *testing.T) {
 	_, err := New(cluster.Spec{Nodes: 1, Config: map[string]string{"skipACL": "yes"}}, Options{Inspect: true})
 	require.ErrorContains(t, err, "needs ACLs to be enforced")

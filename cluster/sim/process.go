@@ -49,6 +49,8 @@ type process struct {
 	// fuses are the reflexes that wait for a few more steps.
 	fuses  []*trigger
 	chores chores
+	// inspected is the inspector's last connection here.
+	inspected *tenure
 }
 
 // input is something that a node must be told in a turn.
