@@ -134,6 +134,9 @@ func (w *promises) reached(p *process, mark server.Mark) {
 		w.checkLeftovers(p)
 	case server.MarkSnap:
 		c.unsaved, c.snapshots = 0, 0
+	case server.MarkFilesKept:
+		// Only a snapshot of the first format, which no run has, leaves a history that cannot be recognised.
+		w.neglected(p, "kept the files that a snapshot from its leader replaced")
 	case server.MarkSnapshotStarted:
 		c.unsaved = 0
 	case server.MarkSnapshotStored:

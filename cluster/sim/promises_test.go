@@ -7,6 +7,7 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/store/disk"
 	"github.com/zabotage/zabotage/zk"
@@ -65,6 +66,7 @@ func TestEachPromiseCanBreak(t *testing.T) {
 			_, _ = leader.drive.fs.Create("/currentEpoch.tmp")
 			w.checkLeftovers(leader)
 		}},
+		"files kept for no reason": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) { w.reached(leader, server.MarkFilesKept) }},
 		"no purge": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
 			for _, zxid := range []string{"1", "2"} {
 				_, _ = leader.drive.fs.Create("/snapshot.00000000-000000010000000" + zxid)
