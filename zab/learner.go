@@ -155,7 +155,7 @@ func (n *Node) acknowledge(f *learner, zxid zk.Zxid) {
 		f.inFlightBytes -= f.inFlight[0].bytes
 		f.inFlight = f.inFlight[1:]
 	}
-	must.Hold(f.acked <= f.sent && (len(f.inFlight) > 0 || f.inFlightBytes == 0), "a learner's window holds what is sent and not acknowledged")
+	must.Hold(f.acked <= f.sent && (len(f.inFlight) > 0 && f.inFlight[0].last > f.acked || f.inFlightBytes == 0), "a learner's window holds what is sent and not acknowledged")
 	n.noteProgress(f)
 	n.advanceCommit()
 	n.applyCommitted()

@@ -22,6 +22,9 @@ type chores struct {
 	pruneAt int
 	// jobs are those of whose end the node has not heard.
 	jobs, openFiles int
+	// logged is where the log ended when its last job began, at appendingSince. That is zero unless the job appends and is under way.
+	logged         zk.Zxid
+	appendingSince time.Duration
 	// unsaved counts transactions since the last snapshot began, and snapshots those stored since one came from a leader.
 	unsaved, snapshots int
 	// restedSweeps have certainly passed since the node last applied or wrote anything, the last of them by restedAt.
@@ -63,6 +66,13 @@ func (c *chores) sent(conn server.ConnID) {
 	c.clients[conn] = sending{c.clients[conn].frames + 1, c.now}
 }
 
+func (c *chores) beginLogJob(logged zk.Zxid, serving bool) {
+	if serving && logged > c.logged && c.wrote {
+		c.appendingSince = c.now
+	}
+	c.logged = logged
+}
+
 // sealed reports whether the log must say by now how far it is synced, and how far committed.
 func (p *process) sealed() (committed zk.Zxid, sealed bool) {
 	switch c := &p.chores; {
@@ -99,6 +109,15 @@ func (w *promises) checkChores(p *process, status server.Status, conns []server.
 		w.neglected(p, "had %d files open at rest, and needs only its log", c.openFiles)
 	case status.Role != server.Looking && c.unsaved > p.config.SnapCount:
 		w.neglected(p, "had begun no snapshot after %d transactions, with a snapCount of %d", c.unsaved, p.config.SnapCount)
+	}
+}
+
+// checkDisk follows each turn. A node whose disk hangs must give up its role, so that its clients and its peers go on without it.
+func (w *promises) checkDisk(p *process) {
+	c, config := &p.chores, &p.config
+	hung := c.appendingSince != 0 && c.now-c.appendingSince > time.Duration(config.InitLimit+1)*config.Tick
+	if hung && p.status.Serving() && !config.Reconfig && len(config.Voters) > 1 {
+		w.neglected(p, "went on serving after it had waited %v for its disk", c.now-c.appendingSince)
 	}
 }
 

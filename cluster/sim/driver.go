@@ -29,7 +29,11 @@ func (d *driver) SendPeer(peer int, frame []byte) {
 }
 
 func (d *driver) SendClient(conn server.ConnID, frames []byte) int {
-	d.process.chores.sent(conn)
+	p := d.process
+	if p.cluster.options.Inspect && p.node != nil && p.chores.clients[conn].frames == 0 {
+		p.noteHandshake(conn)
+	}
+	p.chores.sent(conn)
 	return d.Board.SendClient(conn, frames)
 }
 
@@ -47,8 +51,11 @@ func (d *driver) Start(job *server.Job) {
 	done := jobDone{job: job, process: p}
 	if job.Background {
 		p.snapshotJobs++
-	} else if p.chores.unrecorded {
-		done.records, p.chores.unrecorded = p.chores.adopted, false
+	} else {
+		p.chores.beginLogJob(p.node.LastLogged(), p.status.Serving())
+		if p.chores.unrecorded {
+			done.records, p.chores.unrecorded = p.chores.adopted, false
+		}
 	}
 	p.chores.jobs++
 	p.background(func() {
@@ -75,6 +82,9 @@ func (j jobDone) tell(node *server.Node) {
 	p.chores.wrote = true
 	p.chores.stir()
 	node.JobDone(j.job)
+	if !j.job.Background {
+		p.chores.appendingSince = 0
+	}
 	p.cluster.promises.checkRecorded(p, j.records)
 }
 

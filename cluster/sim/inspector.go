@@ -126,7 +126,9 @@ func (i *inspection) shakeHands() {
 		i.requireHangUp()
 	} else {
 		i.require(slices.ContainsFunc(reply.Password, func(b byte) bool { return b != 0 }), "gave a session the password %x", reply.Password)
-		i.beginTenure(due)
+		if p := i.machines[i.config.ID-1].process; p != nil && p.inspected != nil && p.inspected.session == i.session {
+			i.tenure = p.inspected
+		}
 	}
 }
 

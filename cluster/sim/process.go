@@ -139,6 +139,7 @@ func (p *process) turn() {
 	}
 	board, wake := p.board, p.node.Flush()
 	board.Settle()
+	p.cluster.promises.checkDisk(p)
 	p.spare, p.inTurn = inputs, false
 	p.busyUntil = now + 1 + p.dice.upTo(p.cluster.options.TurnTime)
 	if len(p.inputs) > 0 || board.HasNews() {

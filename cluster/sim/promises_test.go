@@ -67,6 +67,10 @@ func TestEachPromiseCanBreak(t *testing.T) {
 			w.checkLeftovers(leader)
 		}},
 		"files kept for no reason": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) { w.reached(leader, server.MarkFilesKept) }},
+		"a hung disk": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.chores.appendingSince, leader.chores.now = 1, time.Hour
+			w.checkDisk(leader)
+		}},
 		"no purge": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
 			for _, zxid := range []string{"1", "2"} {
 				_, _ = leader.drive.fs.Create("/snapshot.00000000-000000010000000" + zxid)

@@ -17,15 +17,11 @@ type tenure struct {
 	cutShort bool
 }
 
-func (i *inspection) beginTenure(timeout time.Duration) {
-	p := i.machines[i.config.ID-1].process
-	if i.over || p == nil || p.node == nil {
-		return
-	}
+// noteHandshake is for a connection's first frame. The inspector alone comes from another address than loopback.
+func (p *process) noteHandshake(conn server.ConnID) {
 	for _, c := range p.node.Connections() {
-		if c.Session == i.session {
-			i.tenure = &tenure{conn: c.ID, session: c.Session, until: p.chores.clients[c.ID].last + timeout}
-			p.inspected = i.tenure
+		if c.ID == conn && c.Session != 0 && !c.Remote.Addr().IsLoopback() {
+			p.inspected = &tenure{conn: conn, session: c.Session, until: p.chores.now + c.Timeout}
 		}
 	}
 }
