@@ -65,7 +65,18 @@ func (c *inquiry) astray() *result.Account {
 	for _, e := range c.events {
 		answers = append(answers, answer{c.conns[e.Conn].Node, e.At})
 	}
-	return c.nearestAstray(answers)
+	told := c.nearestAstray(answers)
+	if told == nil || len(c.loss) == 0 || !c.loss[0].Answered() {
+		return told
+	}
+	// The write may have been acknowledged from a tree that had gone its own wrong way.
+	for _, d := range c.departuresOf(c.conns[c.loss[0].Conn].Node, c.loss[0].Return) {
+		if len(told.Nodes) == 1 && d.node != told.Nodes[0] {
+			told.Text += fmt.Sprintf(" Node %d's tree had left that history too, at %s, and the logs do not show which of the two lost the write.", d.node, clock(d.at))
+			break
+		}
+	}
+	return told
 }
 
 // misled tells of a tree that had left that history and gave other answers, which the checks may have believed.

@@ -165,3 +165,29 @@ func TestAForkIsLaidOnTheFirstTwoWhoLedAtOnce(t *testing.T) {
 	assert.Contains(t, tell("0x10000000a", 6, 0x100000009).Text, "do not show")
 	assert.NotContains(t, tell("0x100000009", 5.05, 0x100000009).Text, "forked", "the first may have been gone by then")
 }
+
+func TestAFaultThatANodeHadComeBackFromIsNotBlamed(t *testing.T) {
+	const logs = `
+	1 1.4 INFO recovered from disk last=0x0 applied=0x0 acceptedEpoch=0 currentEpoch=0
+	1 1.5 INFO serving clients role=leader leader=1 epoch=1 zxid=0x0
+	1 4.1 INFO recovered from disk last=0x100000002 applied=0x0 acceptedEpoch=1 currentEpoch=1
+	1 4.9 INFO elected leader peer=1 last=0x100000002
+	1 5.0 INFO serving clients role=leader leader=1 epoch=2 zxid=0x100000002`
+	s := newStage()
+	s.fault("crash", "", 1, 1.3, 1)
+	v := checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{s.did(2, 0, write, 0x100000005), s.did(9, 0, read, 0x200000001)}}
+	told := s.account(v, logs)
+	assert.Contains(t, told.Text, "At 4.90 s node 1 won the election")
+	assert.NotContains(t, told.Text, "crash")
+}
+
+func TestOfTwoTreesThatWentAstrayNeitherIsBlamedAlone(t *testing.T) {
+	const logs = twoEpochs + `
+	1 6.1 INFO serving clients role=follower leader=2 epoch=2 zxid=0x10000000b
+	1 6.3 INFO zxid jumped from=0x10000000b to=0x200000001
+	3 6.2 INFO serving clients role=follower leader=2 epoch=2 zxid=0x10000000a
+	3 6.4 INFO zxid jumped from=0x10000000a to=0x200000001`
+	s := newStage()
+	v := checker.Violation{Rule: lostWrite, At: at(9), Ops: []int{s.did(7, 0, write, 0x200000005), s.did(9, 2, read, 0x200000009)}}
+	assert.Regexp(t, `node 3 .* Node 1's tree had left that history too, .* do not show which`, s.account(v, logs).Text)
+}

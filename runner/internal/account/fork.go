@@ -175,7 +175,8 @@ func (f *fork) tellRestarts(them string, cut map[int]bool) (starts milestones, l
 			continue
 		}
 		fault := f.lastFault(node, 0, min(start.at, f.at), stops...)
-		if fault == nil {
+		// A node that had come back from that fault before the writes was stopped by something else.
+		if fault == nil || f.milestones.of(node, time.Duration(fault.Start*float64(time.Second)), f.lacks.from).latest(started) != nil {
 			continue
 		}
 		if starts = append(starts, *start); fault.Start >= f.lacks.from.Seconds() || node == f.node {
