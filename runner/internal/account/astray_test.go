@@ -166,7 +166,7 @@ func TestAForkIsLaidOnTheFirstTwoWhoLedAtOnce(t *testing.T) {
 	assert.NotContains(t, tell("0x100000009", 5.05, 0x100000009).Text, "forked", "the first may have been gone by then")
 }
 
-func TestAFaultThatANodeHadComeBackFromIsNotBlamed(t *testing.T) {
+func TestAFaultThatDidNotStopANodeIsNotBlamed(t *testing.T) {
 	const logs = `
 	1 1.4 INFO recovered from disk last=0x0 applied=0x0 acceptedEpoch=0 currentEpoch=0
 	1 1.5 INFO serving clients role=leader leader=1 epoch=1 zxid=0x0
@@ -179,6 +179,10 @@ func TestAFaultThatANodeHadComeBackFromIsNotBlamed(t *testing.T) {
 	told := s.account(v, logs)
 	assert.Contains(t, told.Text, "At 4.90 s node 1 won the election")
 	assert.NotContains(t, told.Text, "crash")
+
+	s.Roles = append(s.Roles, history.RoleChange{At: at(2.5), Node: 1, Role: "down"})
+	s.fault("power-loss", "", 3, 4, 1)
+	assert.NotContains(t, s.account(v, logs).Text, "power-loss", "the server had ended by itself")
 }
 
 func TestOfTwoTreesThatWentAstrayNeitherIsBlamedAlone(t *testing.T) {

@@ -175,8 +175,7 @@ func (f *fork) tellRestarts(them string, cut map[int]bool) (starts milestones, l
 			continue
 		}
 		fault := f.lastFault(node, 0, min(start.at, f.at), stops...)
-		// A node that had come back from that fault before the writes was stopped by something else.
-		if fault == nil || f.milestones.of(node, time.Duration(fault.Start*float64(time.Second)), f.lacks.from).latest(started) != nil {
+		if fault == nil || !f.stoppedBy(node, fault) {
 			continue
 		}
 		if starts = append(starts, *start); fault.Start >= f.lacks.from.Seconds() || node == f.node {
@@ -199,6 +198,18 @@ func (f *fork) tellRestarts(them string, cut map[int]bool) (starts milestones, l
 		f.say("At %s the fault %s hit %s, which came back %s.", clock(lastAt), describeFault(fault), nodeList(lastNodes), without)
 	}
 	return starts, lastNodes, lastAt
+}
+
+// stoppedBy is false if a node had come back from a fault before the writes, or had ended by itself between them and it.
+func (f *fork) stoppedBy(node int, fault *result.Fault) bool {
+	began := time.Duration(fault.Start * float64(time.Second))
+	if f.milestones.of(node, began, f.lacks.from).latest(started) != nil {
+		return false
+	}
+	return !slices.ContainsFunc(f.roles, func(r history.RoleChange) bool {
+		return r.Node == node && r.Role == "down" && f.lacks.from <= r.At && r.At < began-time.Millisecond &&
+			f.lastFault(node, f.lacks.from, r.At+time.Millisecond, stops...) == nil
+	})
 }
 
 // startWithout is the first of a node's starts since which it has lacked the writes. For a winner that later came back with a newer epoch, it is that start.
