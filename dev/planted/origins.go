@@ -237,7 +237,12 @@ func (k *knowledge) lastCopyWent(t *txn, told *result.Account) (stopped bool) {
 			if s.at > told.At+slack && s.tip == t {
 				return false
 			}
-			if s.verb == "dies" && i > 0 && slices.Contains(told.Nodes, node) && math.Abs(s.at-told.At) < slack {
+			if s.verb != "dies" || i == 0 || !slices.Contains(told.Nodes, node) {
+				continue
+			}
+			// A loss of power also takes what a process that was already dead had left unsynced.
+			stillDown := s.at < told.At && !slices.ContainsFunc(own[i:], func(next *state) bool { return next.at < told.At && next.tip != nil })
+			if math.Abs(s.at-told.At) < slack || stillDown && strings.Contains(told.Text, "fault power-loss") {
 				stopped = stopped || own[i-1].applied(t)
 			}
 		}
