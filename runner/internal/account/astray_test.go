@@ -183,6 +183,9 @@ func TestAFaultThatDidNotStopANodeIsNotBlamed(t *testing.T) {
 	s.Roles = append(s.Roles, history.RoleChange{At: at(2.5), Node: 1, Role: "down"})
 	s.fault("power-loss", "", 3, 4, 1)
 	assert.NotContains(t, s.account(v, logs).Text, "power-loss", "the server had ended by itself")
+
+	s.Roles[len(s.Roles)-1].At = at(2.998)
+	assert.Contains(t, s.account(v, logs).Text, "power-loss", "a trigger acts before its fault is on record")
 }
 
 func TestOfTwoTreesThatWentAstrayNeitherIsBlamedAlone(t *testing.T) {

@@ -202,13 +202,18 @@ func (f *fork) tellRestarts(them string, cut map[int]bool) (starts milestones, l
 
 // stoppedBy is false if a node had come back from a fault before the writes, or had ended by itself between them and it.
 func (f *fork) stoppedBy(node int, fault *result.Fault) bool {
+	// In Docker a trigger's victim can be seen to be down before its fault is on record.
+	const slack = 100 * time.Millisecond
 	began := time.Duration(fault.Start * float64(time.Second))
 	if f.milestones.of(node, began, f.lacks.from).latest(started) != nil {
 		return false
 	}
 	return !slices.ContainsFunc(f.roles, func(r history.RoleChange) bool {
-		return r.Node == node && r.Role == "down" && f.lacks.from <= r.At && r.At < began-time.Millisecond &&
-			f.lastFault(node, f.lacks.from, r.At+time.Millisecond, stops...) == nil
+		if r.Node != node || r.Role != "down" || r.At < f.lacks.from || r.At >= began-slack {
+			return false
+		}
+		earlier := f.lastFault(node, 0, r.At+slack, stops...)
+		return earlier == nil || earlier.End < r.At.Seconds()
 	})
 }
 
