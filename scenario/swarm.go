@@ -62,6 +62,15 @@ func oneOf[T any](d *swarm, choices ...T) T { return choices[d.rng.IntN(len(choi
 
 func (d *swarm) voters() int { return d.Nodes - d.Observers }
 
+// shuffledNodes is the nodes from 1 to count, in any order.
+func (d *swarm) shuffledNodes(count int) []int {
+	nodes := d.rng.Perm(count)
+	for i := range nodes {
+		nodes[i]++
+	}
+	return nodes
+}
+
 // drawScript gives a few runs to faults that others would drown out, or make unsafe.
 func (d *swarm) drawScript() {
 	roll := d.rng.IntN(100)

@@ -47,10 +47,7 @@ func (d *swarm) shiftMembers() {
 
 // someNodes draws at least one node, and never all.
 func (d *swarm) someNodes() []int {
-	nodes := d.rng.Perm(d.Nodes)[:d.between(1, d.Nodes-1)]
-	for i := range nodes {
-		nodes[i]++
-	}
+	nodes := d.shuffledNodes(d.Nodes)[:d.between(1, d.Nodes-1)]
 	slices.Sort(nodes)
 	return nodes
 }

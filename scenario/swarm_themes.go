@@ -46,10 +46,7 @@ func (d *swarm) shiftQuorums() {
 
 func (d *swarm) minorityOtherThan(last []int) []int {
 	for {
-		nodes := d.rng.Perm(d.voters())[:(d.voters()-1)/2]
-		for i := range nodes {
-			nodes[i]++
-		}
+		nodes := d.shuffledNodes(d.voters())[:(d.voters()-1)/2]
 		if slices.Sort(nodes); !slices.Equal(nodes, last) {
 			return nodes
 		}
@@ -99,10 +96,7 @@ func (d *swarm) relayLaggards() {
 	size := (d.voters() - 1) / 2
 	d.Sim.ReflexSteps = min(d.Sim.ReflexSteps, oneOf(d, 0, 0, 2, 5))
 	for at := swarmCalm; at+4*joining < d.Duration; {
-		nodes := d.rng.Perm(d.voters())
-		for i := range nodes {
-			nodes[i]++
-		}
+		nodes := d.shuffledNodes(d.voters())
 		laggards, absentees, tutors := nemesis.Nodes(nodes[:size]...), nemesis.Nodes(nodes[size:2*size]...), nemesis.Nodes(nodes[2*size:][:1]...)
 		// After a short lag the others have the last writes, and no record yet that those were committed.
 		lag, stop := oneOf(d, d.millis(5, 40), d.millis(5, 40), d.millis(5, 40), d.millis(100, 400)), oneOf(d, nemesis.Crash, nemesis.Crash, nemesis.PowerLoss)

@@ -25,6 +25,8 @@ const (
 	routineEvery = 23
 )
 
+func costOfLook(names int) int64 { return lookCost + nameCost*int64(names) }
+
 // urgency keeps most of the budget for the steps of an election, which are rare.
 type urgency bool
 
@@ -53,7 +55,7 @@ func (a *auditor) look(m *machine, need urgency) (found stored, looked bool, err
 		return found, false, nil
 	}
 	durable, names := m.drive.fs.Durable()
-	a.credit -= lookCost + nameCost*int64(names)
+	a.credit -= costOfLook(names)
 	_, state, err := disk.Open(disk.Options{FS: durable, DataDir: dataDir}, (*meter)(a))
 	return stored{state.AcceptedEpoch, state.CurrentEpoch, state.Last}, true, err
 }

@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"fmt"
 	"slices"
 	"strings"
 	"time"
@@ -86,9 +87,7 @@ func (p *process) sealed() (committed zk.Zxid, sealed bool) {
 }
 
 func (w *promises) neglected(p *process, format string, args ...any) {
-	if !w.waived {
-		w.broken(ruleChoreNeglected, "Node %d "+format+".", append([]any{p.config.ID}, args...)...)
-	}
+	w.broken(ruleChoreNeglected, "Node %d %s.", p.config.ID, fmt.Sprintf(format, args...))
 }
 
 func (w *promises) checkChores(p *process, status server.Status, conns []server.ConnStatus) {
@@ -141,7 +140,7 @@ func (w *promises) checkRecorded(p *process, version zk.Zxid) {
 	}
 	durable, names := p.drive.fs.Durable()
 	found, err := readContents(durable)
-	if w.auditor.credit -= lookCost + nameCost*int64(names) + found.bytes; err == nil && found.committed < version {
+	if w.auditor.credit -= costOfLook(names) + found.bytes; err == nil && found.committed < version {
 		w.neglected(p, "went on without a durable record that the membership of %v was committed", version)
 	}
 }

@@ -35,7 +35,7 @@ func (w *promises) drill(p *process) {
 	if err != nil || len(sound.sums) == 0 {
 		return
 	}
-	w.auditor.credit -= 4 * (lookCost + nameCost*int64(names) + sound.bytes)
+	w.auditor.credit -= 4 * (costOfLook(names) + sound.bytes)
 	if sealed && sound.committed < committed {
 		w.neglected(p, "let its log rest without a record that %v was committed", committed)
 		return

@@ -107,8 +107,8 @@ func (i *inspection) exchange(frame []byte) (answer []byte) {
 }
 
 func (i *inspection) require(holds bool, format string, args ...any) {
-	if !holds && !i.over && !i.invariants.waived {
-		i.invariants.broken(ruleInspectionFailed, "Node %d "+format+".", append([]any{i.config.ID}, args...)...)
+	if !holds && !i.over {
+		i.invariants.broken(ruleInspectionFailed, "Node %d %s.", i.config.ID, fmt.Sprintf(format, args...))
 	}
 }
 
@@ -136,7 +136,7 @@ func (i *inspection) shakeHands() {
 func (i *inspection) send(request zk.Request) (reply zk.Reply, code zk.Code) {
 	wasOver := i.over
 	err := wire.DecodeReply(i.exchange(wire.AppendRequest(nil, 1, &request)), request.Op, &reply)
-	if i.over && !wasOver && i.tenure != nil && i.tenure.cutShort && !i.invariants.waived && !i.hangUpDue {
+	if i.over && !wasOver && i.tenure != nil && i.tenure.cutShort && !i.hangUpDue {
 		i.invariants.broken(ruleInspectionFailed, "Node %d closed a sound connection instead of answering %v.", i.config.ID, request.Op)
 	}
 	i.require(err == nil, "answered %v with a malformed frame", request.Op)

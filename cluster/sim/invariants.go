@@ -57,12 +57,15 @@ func newInvariants(c *Cluster) invariants {
 }
 
 func (i *invariants) broken(rule, format string, args ...any) {
+	if i.waived {
+		return
+	}
 	i.waived = true
 	i.cluster.monitor.InvariantBroken(i.cluster.now(), rule, fmt.Sprintf(format, args...))
 }
 
 func (i *invariants) led(node int, epoch zk.Epoch) {
-	if earlier, taken := i.leaders[epoch]; taken && !i.waived {
+	if earlier, taken := i.leaders[epoch]; taken {
 		i.broken(ruleTwoLeaders, "Node %d began to lead epoch %d, which node %d had already led.", node, epoch, earlier)
 	}
 	i.leaders[epoch] = node
