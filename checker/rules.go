@@ -137,6 +137,8 @@ var builtInRules = []Rule{
 	{"damage-unnoticed", serversCheck, "A server refuses a damaged file, unless all that it lost is the end of its log."},
 	{"miscounted", serversCheck, "The totals that a server reports agree with its own lists."},
 	{"chore-neglected", serversCheck, "A server takes snapshots, purges and seals its log as it is set to, and closes files and silent connections."},
+	{"left-waiting", serversCheck, "Servers that have nothing more to hear or to write have elected a leader, applied all that it proposed and answered their clients."},
+	{"needless-upset", serversCheck, "A server drops a link, leaves its leader or stops leading only with cause."},
 	{"inspection-failed", serversCheck, "zabd gives the one answer that is due to logins, certificates, odd requests and refused changes of membership."},
 }
 

@@ -29,7 +29,7 @@ func Swarm(seed uint64) *Scenario {
 	d.drawSpeeds()
 	d.drawScript()
 	d.drawWorkloads()
-	d.Sim.Inspect = d.percent(30)
+	d.Sim.Inspect = d.percent(40)
 	return d.Scenario
 }
 
@@ -120,7 +120,8 @@ func (d *swarm) drawConfig() {
 	if d.percent(80) {
 		d.Config["enforceQuota"] = "true"
 	}
-	if left := d.scaled(40, 600); d.percent(8) {
+	// A lone voter has no follower to refuse a zxid that has run over.
+	if left := d.scaled(40, 600); d.percent(7) || d.voters() == 1 && d.percent(40) {
 		d.Config["testingonly.initialZxid"] = strconv.FormatUint(math.MaxUint32-uint64(left), 10)
 	}
 }

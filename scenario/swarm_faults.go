@@ -25,6 +25,9 @@ func (d *swarm) drawFaults() {
 	case d.voters() > 2 && d.voters()%2 == 1 && roll < 10:
 		d.relayLaggards()
 		streams = 0
+	case d.voters() > 2 && d.voters()%2 == 1 && (roll < 22 || d.voters() > 3 && roll < 40):
+		d.strainHinges()
+		streams = 0
 	case d.voters() > 2 && roll < 50:
 		d.shiftQuorums()
 		streams, leastGap = oneOf(d, 0, 0, 1, 2), 800
@@ -48,6 +51,8 @@ func (d *swarm) drawFaults() {
 	}
 	if d.voters() > 2 && d.percent(10) {
 		d.keepMinorityAway()
+	} else if d.percent(4) {
+		d.keepClientsAway()
 	}
 	d.leaveAftermath()
 	slices.SortStableFunc(d.Script, func(a, b nemesis.Step) int { return cmp.Compare(a.At, b.At) })
@@ -194,5 +199,12 @@ func (d *swarm) keepMinorityAway() {
 	const length = 70 * swarmTick
 	kind := oneOf(d, nemesis.Crash, nemesis.PowerLoss, nemesis.Partition, nemesis.Pause)
 	d.add(d.Duration, nemesis.Fault{Kind: kind, Target: nemesis.Minority, For: nemesis.Exactly(length)})
+	d.Duration += length
+}
+
+// keepClientsAway ends the run with an ensemble that has nothing to do, for longer than any of its timeouts.
+func (d *swarm) keepClientsAway() {
+	length := d.InitLimit() + 2*d.Ensemble().SyncLimit + 10*swarmTick
+	d.add(d.Duration, nemesis.Fault{Kind: nemesis.Partition, Target: nemesis.All, Between: nemesis.Clients, Shape: nemesis.Isolate, For: nemesis.Exactly(length)})
 	d.Duration += length
 }

@@ -11,14 +11,19 @@ import (
 // shiftMembers hands the ensemble from one set of voters to another, and upsets each handover as it
 // is proposed or just after. A split between the old voters and the new would let both go on, if anything could.
 func (d *swarm) shiftMembers() {
-	spares := min(oneOf(d, 0, 1, 2, 3), 7-d.Nodes)
+	spares := min(oneOf(d, 0, 1, 1, 2, 2, 3), 7-d.Nodes)
 	d.Nodes, d.Observers = d.Nodes+spares, d.Observers+spares
 	upsets, rivals, absences := oneOf(d, 30, 70, 100), oneOf(d, 0, 30, 80), oneOf(d, 0, 20, 80)
 	if absences > 0 && d.percent(50) {
 		d.Config["commitLogCount"] = strconv.Itoa(d.between(1, 3)) // so that even a short absence ends in a snapshot
 	}
+	cleanBreaks := oneOf(d, 0, 80, 80)
 	for at := swarmCalm; at < d.Duration; {
 		term, voters := d.millis(400, 1600), d.someNodes()
+		// Old and new voters that share no node can each go on without the other.
+		if newcomers := slices.DeleteFunc(d.someNodes(), func(node int) bool { return node <= d.voters() }); len(newcomers) > 0 && d.percent(cleanBreaks) {
+			voters = newcomers
+		}
 		rival := d.percent(rivals)
 		switch {
 		case rival && d.percent(50):
@@ -87,7 +92,13 @@ func (d *swarm) upsetHandover(at time.Duration, voters []int, term time.Duration
 	stop := d.absence(oneOf(d, nemesis.Crash, nemesis.PowerLoss), nemesis.All, d.millis(5, 300))
 	stop.When, stop.Within, stop.After = moment, nemesis.Exactly(term), d.lateness(70)
 	stop.Also = oneOf(d, "", nemesis.All, nemesis.Nodes(d.someNodes()...))
-	switch d.rng.IntN(5) {
+	switch d.rng.IntN(6) {
+	case 5:
+		// The old voters have logged the change, and start again without having heard that it is committed.
+		split.When.Log, split.Also, split.After = "membership changed", nemesis.Nodes(voters...), nemesis.Range{}
+		stop.When, stop.Also, stop.After, stop.For = split.When, nemesis.All, nemesis.Range{}, nemesis.Exactly(d.millis(5, 50))
+		d.add(at, split)
+		d.add(at, stop)
 	case 0:
 		d.add(at, stop)
 	case 1:

@@ -79,7 +79,7 @@ func (d *swarm) interruptions() func(term time.Duration) nemesis.Fault {
 
 func (d *swarm) interruption() nemesis.Fault {
 	f := nemesis.Fault{Target: nemesis.All, When: d.trigger(), Kind: oneOf(d,
-		nemesis.Crash, nemesis.PowerLoss, nemesis.PowerLoss, nemesis.Partition, nemesis.Cut, nemesis.DiskSlow)}
+		nemesis.Crash, nemesis.PowerLoss, nemesis.PowerLoss, nemesis.Partition, nemesis.Cut, nemesis.DiskSlow, nemesis.DiskError)}
 	if d.percent(60) {
 		f.When = nemesis.Trigger{Event: oneOf(d, cluster.CatchUpStarted, cluster.CatchUpStarted, cluster.EpochStored, cluster.Serving)}
 	}
@@ -110,6 +110,41 @@ func (d *swarm) relayLaggards() {
 		d.add(at, interruption)
 		d.add(at+joining, d.absence(stop, tutors, 2*joining))
 		at += 3*joining + d.millis(150, 400)
+	}
+}
+
+// strainHinges hands the ensemble from one bare quorum to another, which share a single node. That hinge
+// has just fallen behind or come back, and then loses power, so that all rests on what it had really stored.
+func (d *swarm) strainHinges() {
+	const returning = 2 * swarmTick
+	size, strain := (d.voters()-1)/2, d.rng.IntN(3)
+	d.Sim.ReflexSteps = min(d.Sim.ReflexSteps, oneOf(d, 0, 0, 2, 5))
+	for at := swarmCalm; at+3*returning < d.Duration; at += d.millis(100, 300) {
+		nodes := d.shuffledNodes(d.voters())
+		outgoing, incoming, hinge := nemesis.Nodes(nodes[:size]...), nemesis.Nodes(nodes[size:2*size]...), nemesis.Nodes(nodes[2*size])
+		lag, term := d.millis(20, 100), d.millis(100, 250)
+		aimed := func(kind nemesis.Kind, event cluster.Event, within, length time.Duration) nemesis.Fault {
+			f := d.absence(kind, hinge, length)
+			f.When.Event, f.Within = event, nemesis.Exactly(within)
+			return f
+		}
+		d.add(at, d.absence(oneOf(d, nemesis.Crash, nemesis.PowerLoss), incoming, lag+term))
+		switch strain {
+		case 0: // It catches up on a slow disk.
+			slow := aimed(nemesis.DiskSlow, cluster.CatchUpStarted, term, term)
+			slow.Delay = nemesis.Exactly(2 * term)
+			d.add(at, d.absence(nemesis.PowerLoss, hinge, lag))
+			d.add(at+lag, slow)
+		case 1: // It starts again on writes that only the cache holds.
+			d.add(at, aimed(nemesis.Crash, cluster.LogWritten, lag, d.millis(2, 20)))
+			d.add(at+time.Millisecond, aimed(nemesis.PowerLoss, oneOf(d, cluster.EpochStored, cluster.Serving), lag+term, lag+term))
+		default: // It is still counted on, and hears nothing.
+			d.add(at+term, d.absence(nemesis.Pause, hinge, lag+time.Millisecond))
+		}
+		at += lag + term
+		d.add(at-time.Millisecond, d.absence(nemesis.Crash, outgoing, returning))
+		d.add(at, d.absence(nemesis.PowerLoss, hinge, d.millis(2, 20)))
+		at += returning
 	}
 }
 

@@ -56,12 +56,13 @@ type Counts struct {
 
 // Store is the state after some transaction.
 type Store struct {
-	options   Options
-	zxid      zk.Zxid
-	tree      tree
-	acls      aclTable
-	sessions  sessionTable
-	dataBytes int64
+	options    Options
+	zxid       zk.Zxid
+	tree       tree
+	acls       aclTable
+	sessions   sessionTable
+	dataBytes  int64
+	ephemerals int
 	// reapable holds the container and TTL nodes.
 	reapable map[slot]struct{}
 	// quotas and config are where /zookeeper/quota and /zookeeper/config lie.
@@ -112,11 +113,7 @@ func (s *Store) Zxid() zk.Zxid { return s.zxid }
 
 // Counts returns the store's size.
 func (s *Store) Counts() Counts {
-	counts := Counts{Nodes: s.tree.count, Sessions: len(s.sessions.list), DataBytes: s.dataBytes}
-	for _, session := range s.sessions.byID {
-		counts.Ephemerals += len(session.ephemerals)
-	}
-	return counts
+	return Counts{Nodes: s.tree.count, Ephemerals: s.ephemerals, Sessions: len(s.sessions.list), DataBytes: s.dataBytes}
 }
 
 // insert adds a node to the tree and to the lists for its kind. An ephemeral's session must exist.
@@ -126,6 +123,7 @@ func (s *Store) insert(parent slot, pathLength int, n *node) slot {
 	switch n.kind {
 	case ephemeral:
 		s.sessions.byID[zk.SessionID(n.owner)].own(at)
+		s.ephemerals++
 	case container, expiring:
 		s.reapable[at] = struct{}{}
 	}
@@ -139,6 +137,7 @@ func (s *Store) remove(at slot, pathLength int) {
 	switch n.kind {
 	case ephemeral:
 		delete(s.sessions.byID[zk.SessionID(n.owner)].ephemerals, at)
+		s.ephemerals--
 	case container, expiring:
 		delete(s.reapable, at)
 	}

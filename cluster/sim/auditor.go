@@ -56,7 +56,7 @@ func (a *auditor) look(m *machine, need urgency) (found stored, looked bool, err
 	}
 	durable, names := m.drive.fs.Durable()
 	a.credit -= costOfLook(names)
-	_, state, err := disk.Open(disk.Options{FS: durable, DataDir: dataDir}, (*meter)(a))
+	_, state, err := disk.Open(m.diskOptions(durable), (*meter)(a))
 	return stored{state.AcceptedEpoch, state.CurrentEpoch, state.Last}, true, err
 }
 

@@ -37,6 +37,19 @@ func (w *promises) census(p *process) {
 	w.checkChores(p, status, conns)
 }
 
+// lastCensus is for a node that is about to be killed, and so has no more use for its statistics.
+func (w *promises) lastCensus(p *process) {
+	if w.census(p); w.waived || p.node == nil || p.inTurn {
+		return
+	}
+	p.node.ResetServerStats()
+	p.node.ResetConnectionStats()
+	counts := func(c server.ConnStatus) bool { return c.Traffic != server.Traffic{} }
+	if p.node.Status().Traffic != (server.Traffic{}) || slices.ContainsFunc(p.node.Connections(), counts) {
+		w.broken(ruleMiscounted, "Node %d kept statistics that it was told to reset.", p.config.ID)
+	}
+}
+
 func holdings(p *process, status server.Status, conns []server.ConnStatus) []count {
 	sessions, watches := p.node.Sessions(), p.node.Watches()
 	var ephemerals, queued, orphans, strays int

@@ -2,8 +2,6 @@ package sim
 
 import (
 	"fmt"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
@@ -22,21 +20,31 @@ type chores struct {
 	// pruneAt is the size at which clients next loses the connections that have ended.
 	pruneAt int
 	// jobs are those of whose end the node has not heard.
-	jobs, openFiles int
+	jobs int
 	// logged is where the log ended when its last job began, at appendingSince. That is zero unless the job appends and is under way.
 	logged         zk.Zxid
 	appendingSince time.Duration
-	// unsaved counts transactions since the last snapshot began, and snapshots those stored since one came from a leader.
-	unsaved, snapshots int
+	// applied is all that the node has applied, and unsaved the part since the last snapshot began.
+	applied, unsaved amount
+	snapshots        int64
 	// restedSweeps have certainly passed since the node last applied or wrote anything, the last of them by restedAt.
 	restedSweeps int
 	restedAt     time.Duration
+	// refused is a call that the disk has failed, if any.
+	refused string
 	// wrote is set by the first job, and closed by an orderly stop, which recorded all through closedWith as committed.
 	wrote, closed bool
 	closedWith    zk.Zxid
 	// adopted is the version of the last membership that the node passed on, and unrecorded is set until its log's next job.
 	adopted    zk.Zxid
 	unrecorded bool
+}
+
+type amount struct{ transactions, bytes int64 }
+
+func (a *amount) add(p zk.Proposal) {
+	a.transactions++
+	a.bytes += int64(len(p.Payload))
 }
 
 type sending struct {
@@ -101,19 +109,22 @@ func (w *promises) checkChores(p *process, status server.Status, conns []server.
 		w.checkMembers(p, status.Members)
 	}
 	switch {
-	case c.closed && c.openFiles > 0:
-		w.neglected(p, "stopped with %d files open", c.openFiles)
+	case c.closed && p.filing.open > 0:
+		w.neglected(p, "stopped with %d files open", p.filing.open)
 	case c.jobs > 0 || p.stopping:
-	case c.openFiles != 1:
-		w.neglected(p, "had %d files open at rest, and needs only its log", c.openFiles)
-	case status.Role != server.Looking && c.unsaved > p.config.SnapCount:
-		w.neglected(p, "had begun no snapshot after %d transactions, with a snapCount of %d", c.unsaved, p.config.SnapCount)
+	case p.filing.open != 1:
+		w.neglected(p, "had %d files open at rest, and needs only its log", p.filing.open)
+	case status.Role != server.Looking && (c.unsaved.transactions > int64(p.config.SnapCount) || c.unsaved.bytes > p.config.SnapBytes):
+		w.neglected(p, "had begun no snapshot after %d transactions of %d bytes", c.unsaved.transactions, c.unsaved.bytes)
 	}
 }
 
-// checkDisk follows each turn. A node whose disk hangs must give up its role, so that its clients and its peers go on without it.
+// checkDisk follows each turn. A node whose disk fails must stop. One whose disk hangs must give up its role, so that its clients and its peers go on without it.
 func (w *promises) checkDisk(p *process) {
 	c, config := &p.chores, &p.config
+	if c.refused != "" && p.jobs == 0 && c.jobs == 0 {
+		w.neglected(p, "went on after its disk had failed to %s", c.refused)
+	}
 	hung := c.appendingSince != 0 && c.now-c.appendingSince > time.Duration(config.InitLimit+1)*config.Tick
 	if hung && p.status.Serving() && !config.Reconfig && len(config.Voters) > 1 {
 		w.neglected(p, "went on serving after it had waited %v for its disk", c.now-c.appendingSince)
@@ -139,7 +150,7 @@ func (w *promises) checkRecorded(p *process, version zk.Zxid) {
 		return
 	}
 	durable, names := p.drive.fs.Durable()
-	found, err := readContents(durable)
+	found, err := p.readContents(durable)
 	if w.auditor.credit -= costOfLook(names) + found.bytes; err == nil && found.committed < version {
 		w.neglected(p, "went on without a durable record that the membership of %v was committed", version)
 	}
@@ -147,60 +158,27 @@ func (w *promises) checkRecorded(p *process, version zk.Zxid) {
 
 // reached follows a node's snapshots, and looks at its files when it has just tidied them.
 func (w *promises) reached(p *process, mark server.Mark) {
-	switch c := &p.chores; mark {
-	case server.MarkRecovered:
-		w.checkLeftovers(p)
-	case server.MarkSnap:
-		c.unsaved, c.snapshots = 0, 0
-	case server.MarkFilesKept:
-		// Only a snapshot of the first format, which no run has, leaves a history that cannot be recognised.
-		w.neglected(p, "kept the files that a snapshot from its leader replaced")
-	case server.MarkSnapshotStarted:
-		c.unsaved = 0
-	case server.MarkSnapshotStored:
-		c.snapshots++
-		w.checkPurge(p)
-	}
-}
-
-// The names of logs and snapshots begin with a generation and end with a zxid, each of one width.
-func generationOf(name string) string { return name[strings.Index(name, ".")+1:][:8] }
-func zxidOf(name string) string       { return name[len(name)-16:] }
-
-func finished(files []string, prefix string) []string {
-	return slices.DeleteFunc(slices.Clone(files), func(name string) bool {
-		return !strings.HasPrefix(name, prefix) || strings.HasSuffix(name, ".tmp")
-	})
-}
-
-func (w *promises) checkLeftovers(p *process) {
-	files := p.drive.fs.Files()
-	logs := finished(files, "/log.")
-	if len(logs) == 0 {
+	if w.waived {
 		return
 	}
-	for _, name := range files {
-		spent := (strings.HasPrefix(name, "/log.") || strings.HasPrefix(name, "/snapshot.")) &&
-			generationOf(name) != generationOf(logs[len(logs)-1]) && !slices.Contains(files, "/keep."+generationOf(name))
-		if spent || strings.HasSuffix(name, ".tmp") {
-			w.neglected(p, "started and left %s behind", name)
+	switch c, f := &p.chores, &p.filing; mark {
+	case server.MarkRecovered:
+		w.checkLeftovers(p)
+	case server.MarkTrunc:
+		f.reasons++
+	case server.MarkSnap:
+		c.unsaved, f.stored = amount{}, 0
+		f.reasons++
+	case server.MarkSnapshotStarted:
+		c.unsaved = amount{}
+		f.reasons++
+		if c.snapshots++; c.snapshots > c.applied.transactions/int64(max(p.config.SnapCount/2, 1))+c.applied.bytes/max(p.config.SnapBytes, 1) {
+			w.neglected(p, "has begun %d snapshots in %d transactions of %d bytes", c.snapshots, c.applied.transactions, c.applied.bytes)
 		}
-	}
-}
-
-func (w *promises) checkPurge(p *process) {
-	files, retain := p.drive.fs.Files(), p.config.RetainSnapshots
-	logs, snapshots := finished(files, "/log."), finished(files, "/snapshot.")
-	if len(logs) == 0 || len(snapshots) == 0 || generationOf(snapshots[0]) != generationOf(logs[len(logs)-1]) || generationOf(logs[0]) != generationOf(snapshots[0]) {
-		return // a snapshot from the leader is on its way in
-	}
-	switch stored := p.chores.snapshots; {
-	case retain > 0 && len(snapshots) > retain, len(snapshots) < stored && (retain == 0 || len(snapshots) < retain):
-		w.neglected(p, "has %d snapshots after storing %d, and is to retain %d", len(snapshots), stored, retain)
-	case len(snapshots) != retain:
-	case zxidOf(logs[0]) > zxidOf(snapshots[0]):
-		w.neglected(p, "purged the log that %s needs", snapshots[0])
-	case len(logs) > 1 && zxidOf(logs[1]) <= zxidOf(snapshots[0]) && retain > 1:
-		w.neglected(p, "kept %s, which no snapshot needs", logs[0])
+	case server.MarkSnapshotStored:
+		// Listing the files costs as much as they are many, and the first few purges are those at a boundary.
+		if f.stored++; f.stored <= p.config.RetainSnapshots+3 || f.stored%8 == 0 {
+			w.checkPurge(p)
+		}
 	}
 }

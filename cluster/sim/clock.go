@@ -70,6 +70,7 @@ func (c *Cluster) SetClock(_ context.Context, node int, skew cluster.Skew) error
 	k.monotonic += k.elapsed(c.now()) + max(0, skew.Offset-k.skew.Offset)
 	k.since, k.skew = c.now(), skew
 	if m.process != nil {
+		m.process.upsetAt = c.now()
 		m.process.turnBy(c.now())
 	}
 	return nil

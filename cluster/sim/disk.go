@@ -21,8 +21,12 @@ import (
 const (
 	// dataDir is the disk's root, as on a volume of its own.
 	dataDir = "/"
+	// separateLogDir is where some inspected runs keep the log.
+	separateLogDir = "/logs"
 	// A call that changes only the cache takes up to this fraction of an fsync.
 	cachedCallShare = 8
+	// mostSparedCalls reaches to the end of installing a snapshot.
+	mostSparedCalls = 20
 	// cachedBytes is about how much of a disk is kept in memory. A short run never reaches it.
 	cachedBytes = 512 << 10
 )
@@ -39,6 +43,9 @@ type drive struct {
 	trouble  cluster.DiskTrouble
 	// troubled counts the calls that the present trouble has met.
 	troubled int64
+	// fickle makes a failing disk fail one call alone, once spared more have passed.
+	fickle bool
+	spared int
 	// delayedUntil is when the last fsync that trouble delayed ends, which can be after the trouble does.
 	delayedUntil time.Duration
 }
@@ -53,7 +60,7 @@ func newDisk() *memfs.FS { return memfs.New().WithSpill(&memfs.Spill{Every: cach
 
 // mount returns the disk as the process sees it.
 func (p *process) mount() disk.FS {
-	return countingFS{p.drive.fs.WithHooks(memfs.Hooks{Before: p.beforeCall, After: p.afterCall}), &p.chores.openFiles}
+	return watchedFS{p.drive.fs.WithHooks(memfs.Hooks{Before: p.beforeCall, After: p.afterCall}), p}
 }
 
 // beforeCall lets the call's time pass, in which anything can happen to the process.
@@ -82,12 +89,20 @@ func (p *process) beforeCall(call memfs.Call) error {
 	if p.dead {
 		return errKilled
 	}
-	return cmp.Or(err, d.refusal(call.Op))
+	refusal := d.refusal(call.Op)
+	// A new server shrugs off a failure to sync the directories above its own.
+	if refusal != nil && (p.node != nil || call.Op != memfs.SyncDir) {
+		p.chores.refused = string(call.Op) + " " + call.Path
+	}
+	return cmp.Or(err, refusal)
 }
 
 func (d *drive) refusal(op memfs.Op) error {
 	switch {
 	case d.trouble.Failing:
+		if d.spared--; d.fickle && d.spared != -1 {
+			return nil
+		}
 		d.troubled++
 		return syscall.EIO
 	case d.trouble.Full && (op == memfs.Write || op == memfs.Create):
@@ -125,6 +140,9 @@ func (c *Cluster) SetDisk(_ context.Context, node int, trouble cluster.DiskTroub
 	c.progress.disturbed()
 	calls := m.drive.troubled
 	m.drive.trouble, m.drive.troubled = trouble, 0
+	if m.drive.fickle = c.options.Inspect; m.drive.fickle {
+		m.drive.spared = m.dice.IntN(mostSparedCalls + 1)
+	}
 	return calls, nil
 }
 

@@ -31,7 +31,7 @@ func (w *promises) drill(p *process) {
 	}
 	// Opening the copy clears away what a crash left unfinished.
 	copied := source.Clone()
-	sound, err := readContents(copied)
+	sound, err := p.readContents(copied)
 	if err != nil || len(sound.sums) == 0 {
 		return
 	}
@@ -42,7 +42,7 @@ func (w *promises) drill(p *process) {
 	}
 	files := copied.Files()
 	// Names sort by age, and it is the newest of each kind that count.
-	logs, snapshots := finished(files, "/log."), finished(files, "/snapshot.")
+	logs, snapshots := finished(files, logPrefix), finished(files, snapshotPrefix)
 	targets := slices.Concat(logs[max(len(logs)-3, 0):], snapshots[max(len(snapshots)-1, 0):], []string{files[w.dice.IntN(len(files))]})
 	target := targets[w.dice.IntN(len(targets))]
 	if w.dice.percent(10) {
@@ -53,7 +53,7 @@ func (w *promises) drill(p *process) {
 	if err != nil {
 		return
 	}
-	found, err := readContents(damaged)
+	found, err := p.readContents(damaged)
 	if err != nil {
 		return
 	}
@@ -70,10 +70,9 @@ func (w *promises) drill(p *process) {
 
 // drillFormat marks a file as the first release's, which must open, or as that of a release to come, which must not.
 func (w *promises) drillFormat(p *process, fs *memfs.FS, target string, sound *contents) {
-	const formatAt, logSumAt, snapshotSumAt = 8, 52, 28
 	content, err := fs.ReadFile(target)
 	sumAt := snapshotSumAt
-	if strings.HasPrefix(target, "/log.") {
+	if isKind(target, logPrefix) {
 		sumAt = logSumAt
 	}
 	if err != nil || len(content) < sumAt+crc32.Size {
@@ -85,7 +84,7 @@ func (w *promises) drillFormat(p *process, fs *memfs.FS, target string, sound *c
 	if fs.Overwrite(target, content) != nil {
 		return
 	}
-	found, err := readContents(fs)
+	found, err := p.readContents(fs)
 	if format == 1 && (err != nil || !found.agreesWith(sound, false)) || format > 1 && err == nil {
 		w.broken(ruleDamageUnnoticed, "With %s in format %d, node %d was wrong about whether it could start: %v.", target, format, p.config.ID, err)
 	}
@@ -135,9 +134,9 @@ type contents struct {
 	committed zk.Zxid
 }
 
-func readContents(fs disk.FS) (c *contents, err error) {
+func (m *machine) readContents(fs disk.FS) (c *contents, err error) {
 	c = &contents{sums: map[zk.Zxid]uint32{}}
-	_, c.state, err = disk.Open(disk.Options{FS: fs, DataDir: dataDir}, c)
+	_, c.state, err = disk.Open(m.diskOptions(fs), c)
 	return c, err
 }
 

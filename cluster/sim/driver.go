@@ -1,16 +1,11 @@
 package sim
 
 import (
-	"slices"
-
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/zk"
 )
-
-const garbleOneIn = 400
 
 // driver is a process as its node sees it. What the node sends goes to the board, which writes it at the end of the turn.
 type driver struct {
@@ -19,18 +14,17 @@ type driver struct {
 }
 
 func (d *driver) SendPeer(peer int, frame []byte) {
-	d.process.cluster.promises.sent(d.process, peer, frame)
-	// Clients are away during a rehearsal, so it is the time to see that a garbled message does no harm.
-	if r := d.process.cluster.rehearsal; r != nil && r.dice.IntN(garbleOneIn) == 0 {
-		frame = slices.Clone(frame)
-		frame[codec.LengthSize+r.dice.IntN(len(frame)-codec.LengthSize)] ^= 1 << r.dice.IntN(8)
+	p, c := d.process, d.process.cluster
+	c.promises.sent(p, peer, frame)
+	if p.peers[peer].spoke = c.now(); c.tamper != nil {
+		frame = c.tamper(p, peer, frame)
 	}
 	d.Board.SendPeer(peer, frame)
 }
 
 func (d *driver) SendClient(conn server.ConnID, frames []byte) int {
 	p := d.process
-	if p.cluster.options.Inspect && p.node != nil && p.chores.clients[conn].frames == 0 {
+	if p.expectsInspector && p.chores.clients[conn].frames == 0 {
 		p.noteHandshake(conn)
 	}
 	p.chores.sent(conn)
@@ -52,6 +46,7 @@ func (d *driver) Start(job *server.Job) {
 	if job.Background {
 		p.snapshotJobs++
 	} else {
+		p.writingSince, p.strandedLooks = p.cluster.now(), 0
 		p.chores.beginLogJob(p.node.LastLogged(), p.status.Serving())
 		if p.chores.unrecorded {
 			done.records, p.chores.unrecorded = p.chores.adopted, false
@@ -83,7 +78,8 @@ func (j jobDone) tell(node *server.Node) {
 	p.chores.stir()
 	node.JobDone(j.job)
 	if !j.job.Background {
-		p.chores.appendingSince = 0
+		p.noteSlowDisk()
+		p.writingSince, p.chores.appendingSince = 0, 0
 	}
 	p.cluster.promises.checkRecorded(p, j.records)
 }
@@ -95,6 +91,7 @@ func (o *observer) Reached(mark server.Mark) {
 	if o.dead {
 		return
 	}
+	o.lastMark = mark
 	o.cluster.reached[string(mark)]++
 	o.cluster.promises.reached((*process)(o), mark)
 	if r := o.cluster.rehearsal; r != nil {
@@ -106,19 +103,23 @@ func (o *observer) RoleChanged(role server.Role, epoch zk.Epoch) {
 	if o.dead || o.cluster.rehearsal != nil {
 		return
 	}
-	status := cluster.Status{Role: cluster.Role(role)}
+	p, status := (*process)(o), cluster.Status{Role: cluster.Role(role)}
 	if status.Serving() {
-		status.Epoch = epoch
+		status.Epoch, p.strandedLooks = epoch, 0
+		p.allegiance.epoch = epoch
 	}
 	if role == server.Leader {
 		o.cluster.invariants.led(o.config.ID, epoch)
-		o.cluster.promises.beganToLead((*process)(o), epoch)
+		o.cluster.promises.beganToLead(p, epoch)
+	} else if p.leads() {
+		o.cluster.promises.stepsDown(p, p.lastMark)
 	}
-	(*process)(o).setStatus(status)
+	p.setStatus(status)
 }
 
 func (o *observer) Applied(previous zk.Zxid, proposal zk.Proposal, checksum func() uint64) {
-	o.chores.unsaved++
+	o.chores.applied.add(proposal)
+	o.chores.unsaved.add(proposal)
 	o.chores.stir()
 	switch r := o.cluster.rehearsal; {
 	case o.dead:

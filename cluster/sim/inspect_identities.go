@@ -54,7 +54,7 @@ func (i *inspection) requireIdentity(identity zk.Identity, held bool) {
 }
 
 func (i *inspection) login() {
-	user := oneOf(i.dice, "inspector", "chief", "super", "stranger")
+	user := oneOf(i.dice, "inspector", "chief", "super", addressLikeUser, "stranger")
 	password := oneOf(i.dice, inspectorsPassword, inspectorsPassword, inspectorsPassword, "wrong")
 	token := func(data []byte) zk.Request { return zk.Request{Op: zk.OpSASL, Data: data} }
 	fail := func(data []byte) {
@@ -64,7 +64,7 @@ func (i *inspection) login() {
 		}
 		i.require(len(i.ask(token(data), zk.OK).Data) == 0, "went on with a login that had failed")
 	}
-	i.ask(i.create(grant("sasl", "inspector"), grant("sasl", "other/host@REALM")), zk.OK)
+	i.ask(i.create(grant("sasl", "inspector"), grant("sasl", "other/host@REALM"), grant("sasl", addressLikeUser+"/24")), zk.OK)
 	i.requireAccess(false)
 	known := false
 	if i.dice.percent(10) {
@@ -78,7 +78,7 @@ func (i *inspection) login() {
 		}
 	}
 	i.requireIdentity(zk.Identity{Scheme: "sasl", ID: user}, known)
-	i.requireAccess(known)
+	i.requireAccess(known && user != addressLikeUser)
 	i.requireSuper(known && user == "chief")
 	fail([]byte{}) // a connection has one attempt
 }

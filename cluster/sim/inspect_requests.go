@@ -4,9 +4,11 @@ import (
 	"bytes"
 	"context"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zoocfg/member"
@@ -17,6 +19,14 @@ import (
 
 const configNode = "/zookeeper/config"
 
+// tried puts a step in a multi that fails at its end. That shows whether the step was allowed, and leaves nothing.
+func tried(step zk.Request) zk.Request {
+	return zk.Request{Op: zk.OpMulti, Ops: []zk.Request{step, {Op: zk.OpCheck, Path: "/zookeeper", Version: 1 << 30}}}
+}
+
+// allowed is the answer to a step that is tried, and would have succeeded.
+const allowed = zk.ErrBadVersion
+
 func (i *inspection) refusals() {
 	const longestTTL = 1<<40 - 1
 	at := func(op zk.Op, path string) zk.Request {
@@ -25,11 +35,6 @@ func (i *inspection) refusals() {
 	creating := func(op zk.Op, mode zk.CreateMode, ttl int64) zk.Request {
 		return zk.Request{Op: op, Path: i.node, ACL: zk.OpenACL(), Mode: mode, TTL: ttl}
 	}
-	// A multi that fails at its last step shows that the first was allowed, and leaves nothing.
-	tried := func(step zk.Request) zk.Request {
-		return zk.Request{Op: zk.OpMulti, Ops: []zk.Request{step, {Op: zk.OpCheck, Path: "/zookeeper", Version: 1 << 30}}}
-	}
-	const allowed = zk.ErrBadVersion
 	type refusal struct {
 		zk.Request
 		due zk.Code
@@ -59,6 +64,23 @@ func (i *inspection) refusals() {
 	}
 	i.ask(oneOf(i.dice, at(zk.OpCheck, "/"), zk.Request{Op: 77}), zk.ErrUnimplemented)
 	i.requireHangUp()
+}
+
+// malformed sends requests that end too soon. Some are refused by the server that gets them, and some by its leader.
+func (i *inspection) malformed() {
+	create := i.create(zk.OpenACL()...)
+	for range 3 {
+		request := oneOf(i.dice, create, tried(create), zk.Request{Op: zk.OpDelete, Path: i.node}, zk.Request{Op: zk.OpGetData, Path: i.node})
+		frame := wire.AppendRequest(nil, 1, &request)
+		_, code := i.sendFrame(request.Op, codec.EndFrame(frame[:len(frame)-1-i.dice.IntN(8)], 0))
+		i.require(code == zk.ErrMarshalling, "answered a %v that was cut short with %q", request.Op, code.Error())
+	}
+	_, code := i.send(zk.Request{Op: zk.OpMultiRead, Ops: []zk.Request{create}})
+	i.require(code == zk.ErrMarshalling, "answered a multiRead that held a write with %q", code.Error())
+	if i.dice.percent(50) {
+		answer := i.exchange(codec.EndFrame(make([]byte, codec.LengthSize+1+i.dice.IntN(7)), 0))
+		i.require(answer == nil, "answered a frame that was too short for a header")
+	}
 }
 
 func (i *inspection) tallies() {
@@ -98,6 +120,12 @@ func (i *inspection) flood(ctx context.Context) {
 		for _, c := range p.node.Connections() {
 			i.require(c.Session != i.session || c.Answered <= mostAnswered && c.Queued <= mostQueued,
 				"has answered %d requests of a client that does not read, and holds %d more", c.Answered, c.Queued)
+		}
+	}
+	// Once the client reads again, the server must go on by itself.
+	for range oneOf(i.dice, 0, 2*mostAnswered) {
+		if _, err := wire.ReadFrame(i.replies, math.MaxInt32); err != nil {
+			break
 		}
 	}
 	i.over = true

@@ -23,6 +23,8 @@ import (
 const (
 	inspectorsPassword = "secret"
 	superSubject       = "CN=chief"
+	// addressLikeUser must not pass for an address.
+	addressLikeUser = "192.0.2.7"
 )
 
 // overlongSubject earns no identity.
@@ -34,7 +36,7 @@ func admitInspector(config *server.Config, d dice) error {
 		return errors.New("an inspection needs ACLs to be enforced, and no login to be required")
 	}
 	config.SASL = nodecfg.SASL{
-		Passwords:  map[string]string{"inspector": inspectorsPassword, "chief": inspectorsPassword, "super": inspectorsPassword},
+		Passwords:  map[string]string{"inspector": inspectorsPassword, "chief": inspectorsPassword, "super": inspectorsPassword, addressLikeUser: inspectorsPassword},
 		SuperUsers: []string{"chief"}, AllowFailed: d.percent(50),
 	}
 	config.Store.SASL, config.Store.X509, config.SuperDigest = true, true, operatorsDigest()
@@ -44,12 +46,34 @@ func admitInspector(config *server.Config, d dice) error {
 	return nil
 }
 
+// drawCircumstances gives some inspected runs what no fault brings about, and no client should notice.
+func (c *Cluster) drawCircumstances(config *server.Config, nodes int) {
+	if c.inspector.percent(30) {
+		config.LogDir = separateLogDir
+	}
+	if !config.Reconfig && c.inspector.percent(35) {
+		c.veteran, c.tamper = 1+c.inspector.IntN(nodes), c.translate
+	}
+}
+
+// translate makes the veteran seem to be of the first release, and the others seem so to it.
+func (c *Cluster) translate(from *process, to int, frame []byte) []byte {
+	if from.config.ID != c.veteran && to != c.veteran {
+		return frame
+	}
+	m := readMessage(frame)
+	if !m.inFirstRelease() {
+		c.invariants.broken(ruleInspectionFailed, "Node %d sent node %d, which speaks the first release's protocol, a message that it cannot read.", from.config.ID, to)
+	}
+	return m.frame()
+}
+
 func (c *Cluster) inspect(ctx context.Context) {
 	d := c.inspector
 	for visit := 1; c.scheduler.Sleep(ctx, d.upTo(2*c.machines[0].config.Tick)) == nil; visit++ {
 		m := c.machines[d.IntN(len(c.machines))]
 		i := &inspection{Cluster: c, dice: d, config: m.config, node: fmt.Sprint("/zookeeper/inspection-", visit)}
-		stories := []func(){i.login, i.login, i.certificate, i.digests, i.addresses, i.refusals, i.tallies, i.membership, i.membership}
+		stories := []func(){i.login, i.login, i.certificate, i.digests, i.addresses, i.refusals, i.malformed, i.tallies, i.membership, i.membership}
 		if d.percent(3) {
 			stories = []func(){func() { i.flood(ctx) }}
 		}
@@ -75,18 +99,15 @@ type inspection struct {
 }
 
 func (i *inspection) visit(ctx context.Context, story func()) {
-	patience := 3 * i.config.Tick
-	ctx, cancel := i.scheduler.WithTimeout(ctx, patience)
-	defer cancel()
 	i.conn = &clientConn{from: netip.MustParseAddr(oneOf(i.dice, "192.0.2.7", "::ffff:192.0.2.7", "2001:db8::7", "fe80::7%eth0"))}
 	if subject := oneOf(i.dice, "CN=inspector", superSubject, "", overlongSubject); i.dice.percent(40) {
 		i.conn.subject = &subject
 	}
-	if i.connect(ctx, i.config.ID, i.conn) != nil {
+	hangUp, err := i.machines[i.config.ID-1].call(ctx, i.conn)
+	if err != nil {
 		return
 	}
-	defer i.conn.Close()
-	defer i.scheduler.AfterFunc(patience, func() { i.conn.Close() })()
+	defer hangUp()
 	i.replies = bufio.NewReader(i.conn)
 	i.shakeHands()
 	story()
@@ -133,13 +154,17 @@ func (i *inspection) shakeHands() {
 }
 
 // send returns the reply, and its code or that of the step that failed.
-func (i *inspection) send(request zk.Request) (reply zk.Reply, code zk.Code) {
+func (i *inspection) send(request zk.Request) (zk.Reply, zk.Code) {
+	return i.sendFrame(request.Op, wire.AppendRequest(nil, 1, &request))
+}
+
+func (i *inspection) sendFrame(op zk.Op, frame []byte) (reply zk.Reply, code zk.Code) {
 	wasOver := i.over
-	err := wire.DecodeReply(i.exchange(wire.AppendRequest(nil, 1, &request)), request.Op, &reply)
+	err := wire.DecodeReply(i.exchange(frame), op, &reply)
 	if i.over && !wasOver && i.tenure != nil && i.tenure.cutShort && !i.hangUpDue {
-		i.invariants.broken(ruleInspectionFailed, "Node %d closed a sound connection instead of answering %v.", i.config.ID, request.Op)
+		i.invariants.broken(ruleInspectionFailed, "Node %d closed a sound connection instead of answering %v.", i.config.ID, op)
 	}
-	i.require(err == nil, "answered %v with a malformed frame", request.Op)
+	i.require(err == nil, "answered %v with a malformed frame", op)
 	code = reply.Err
 	if failed := slices.IndexFunc(reply.Results, func(step zk.Reply) bool { return step.Err != zk.OK }); failed >= 0 {
 		code = reply.Results[failed].Err
@@ -150,7 +175,7 @@ func (i *inspection) send(request zk.Request) (reply zk.Reply, code zk.Code) {
 
 func (i *inspection) ask(request zk.Request, due zk.Code) zk.Reply {
 	// The answer may be lost on its way, after the server has rightly closed the connection behind it.
-	i.hangUpDue = due == zk.ErrAuthFailed || due == zk.ErrUnimplemented
+	i.hangUpDue = due == zk.ErrAuthFailed || due == zk.ErrUnimplemented || due == zk.ErrSessionClosedRequireAuth
 	reply, code := i.send(request)
 	i.require(code == due, "answered %v of %.80q with %q, where %q was due", request.Op, request.Path, code.Error(), due.Error())
 	return reply

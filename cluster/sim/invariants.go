@@ -18,6 +18,8 @@ const (
 	ruleDamageUnnoticed  = "damage-unnoticed"
 	ruleMiscounted       = "miscounted"
 	ruleChoreNeglected   = "chore-neglected"
+	ruleLeftWaiting      = "left-waiting"
+	ruleNeedlessUpset    = "needless-upset"
 	ruleInspectionFailed = "inspection-failed"
 )
 

@@ -19,6 +19,8 @@ type peer struct {
 	// link is the stream that the board has, and dialling one of this process's own that it has not yet.
 	link, dialling *stream
 	greeted        bool
+	// heard and spoke are when the link last carried something each way.
+	heard, spoke time.Duration
 	// timer starts the next dial.
 	timer  *sched.Timer
 	pauses streams.Pauses
@@ -125,5 +127,6 @@ func (s *stream) greet() {
 		to.dialling = nil
 		to.pauses.Linked()
 	}
+	to.heard, p.strandedLooks = p.cluster.now(), 0
 	s.adopt()
 }

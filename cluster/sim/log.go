@@ -28,6 +28,13 @@ func (e *logEntry) String() string {
 	return line.String()
 }
 
+func (e *logEntry) value(key string) slog.Value {
+	if i := slices.IndexFunc(e.attrs, func(a slog.Attr) bool { return a.Key == key }); i >= 0 {
+		return e.attrs[i].Value
+	}
+	return slog.Value{}
+}
+
 // maxLogLines bounds what is kept of a node's log. Past it, the older half goes.
 const maxLogLines = 50_000
 
@@ -58,6 +65,7 @@ func (h *logHandler) Handle(_ context.Context, record slog.Record) error {
 	attrs := append(make([]slog.Attr, 0, len(h.attrs)+record.NumAttrs()), h.attrs...)
 	entry := logEntry{p.cluster.now(), record.Level, record.Message, slices.AppendSeq(attrs, record.Attrs)}
 	p.log.add(entry)
+	p.cluster.promises.logged(p, &p.log.entries[len(p.log.entries)-1])
 	if event := p.tracer.Logged(entry.String); event != "" {
 		p.cluster.trace(entry.at, p.config.ID, cluster.Step{Event: event})
 	}

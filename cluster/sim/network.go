@@ -31,6 +31,8 @@ type host struct {
 type route struct {
 	latency Span
 	damage  []*damage
+	// clearAt is when the last packet that met any damage may arrive, retransmissions aside.
+	clearAt time.Duration
 }
 
 type damage struct {
@@ -124,6 +126,7 @@ func (c *Cluster) Impair(_ context.Context, link cluster.Link) (heal func(contex
 		c.progress.disturbed()
 		for _, r := range routes {
 			r.damage = slices.DeleteFunc(r.damage, func(d *damage) bool { return d == added })
+			r.clearAt = max(r.clearAt, c.now()+link.Delay+link.Jitter)
 		}
 		return added.packets, nil
 	}, nil

@@ -3,6 +3,7 @@ package sim
 import (
 	"context"
 	"strconv"
+	"time"
 
 	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/cluster/internal/operator"
@@ -40,14 +41,29 @@ func (c *Cluster) visit(ctx context.Context, node int, during *rehearsal, reques
 	if err != nil {
 		return reply, err
 	}
-	patience := 3 * m.config.Tick
-	ctx, cancel := c.scheduler.WithTimeout(ctx, patience)
-	defer cancel()
 	conn := &clientConn{during: during}
-	if err := c.connect(ctx, node, conn); err != nil {
+	hangUp, err := m.call(ctx, conn)
+	if err != nil {
 		return reply, err
 	}
-	defer conn.Close()
-	defer c.scheduler.AfterFunc(patience, func() { conn.Close() })()
-	return operator.Visit(conn, 2*patience, requests...)
+	defer hangUp()
+	return operator.Visit(conn, 2*m.patience(), requests...)
+}
+
+// patience is how long a visit to a node may take. Where the network is slow on purpose, that is longer.
+func (m *machine) patience() time.Duration { return 3*m.config.Tick + 10*m.cluster.options.Latency.Min }
+
+// call connects to a node, and closes the connection when patience runs out.
+func (m *machine) call(ctx context.Context, conn *clientConn) (hangUp func(), err error) {
+	v := m.cluster.scheduler
+	ctx, cancel := v.WithTimeout(ctx, m.patience())
+	defer cancel()
+	if err := m.cluster.connect(ctx, m.config.ID, conn); err != nil {
+		return nil, err
+	}
+	stop := v.AfterFunc(m.patience(), func() { conn.Close() })
+	return func() {
+		stop()
+		conn.Close()
+	}, nil
 }

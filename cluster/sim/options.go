@@ -23,7 +23,8 @@ type Options struct {
 	SpikePercent int
 	// ReflexSteps is how many effects and file-system calls may pass between a trigger and its reflex.
 	ReflexSteps int
-	// Inspect adds a client that no history records, and that knows zabd's exact answers to logins and odd requests.
+	// Inspect adds what no history records: a client that knows zabd's exact answers to logins and odd
+	// requests, circumstances that no fault brings about, and a tryout on a second ensemble after the run.
 	Inspect bool
 	// NoInvariants stops the watch on the servers' insides, so that only what clients see is judged.
 	NoInvariants bool
@@ -66,10 +67,12 @@ func (d dice) within(s Span) time.Duration { return s.Min + d.upTo(s.Max-s.Min) 
 // part narrows a span from above, so that some links and disks are always quicker than others.
 func (d dice) part(s Span) Span { return Span{s.Min, d.within(s)} }
 
+const spikeFactor = 10
+
 func (d dice) spiking(s Span, chance int) time.Duration {
 	usual := d.within(s)
 	if d.percent(chance) {
-		return usual + d.upTo(9*usual)
+		return usual + d.upTo((spikeFactor-1)*usual)
 	}
 	return usual
 }

@@ -47,10 +47,21 @@ type process struct {
 	// peers is indexed by server id.
 	peers []peer
 	// fuses are the reflexes that wait for a few more steps.
-	fuses  []*trigger
-	chores chores
-	// inspected is the inspector's last connection here.
-	inspected *tenure
+	fuses []*trigger
+	// inspected is the inspector's last connection here, and expectsInspector is set while another is opening.
+	inspected        *tenure
+	expectsInspector bool
+
+	// The rest is what the invariants know of it.
+	chores     chores
+	filing     filing
+	allegiance allegiance
+	lastMark   server.Mark
+	// upsetAt is when it last booted, woke or had its clock set, and slowAt when its disk was last slow.
+	upsetAt, slowAt time.Duration
+	// writingSince is when the log's job began, if one is under way.
+	writingSince  time.Duration
+	strandedLooks int
 }
 
 // input is something that a node must be told in a turn.
@@ -83,6 +94,7 @@ func (p *process) boot() {
 		return
 	}
 	board.Node, p.node, p.board, p.host.listener = node, node, board, p
+	p.upsetAt = p.cluster.now()
 	// Where the membership can change, the node says whom it wants.
 	p.seek(func(int) bool { return !p.config.Reconfig })
 	p.turnBy(p.cluster.now())
@@ -162,7 +174,7 @@ func (p *process) resume() bool {
 	if !p.paused {
 		return false
 	}
-	p.paused = false
+	p.paused, p.upsetAt = false, p.cluster.now()
 	p.cluster.progress.disturbed()
 	for _, signal := range p.thawed {
 		signal.Raise()
@@ -222,7 +234,7 @@ func (p *process) kill() {
 			p.cluster.reached[path]++
 		}
 	}
-	p.cluster.promises.census(p)
+	p.cluster.promises.lastCensus(p)
 	p.cluster.promises.drill(p)
 	p.die()
 }

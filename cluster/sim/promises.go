@@ -4,17 +4,9 @@ import (
 	"cmp"
 	"math"
 
-	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/zoocfg/member"
+	"github.com/zabotage/zabotage/sched"
 	"github.com/zabotage/zabotage/zk"
-)
-
-// The kinds of peer message that carry a promise, as the wire numbers them.
-const (
-	statusKind, ackEpochKind, ackNewLeaderKind, ackKind, pongKind = 1, 3, 5, 6, 7
-	leaderInfoKind, diffKind, truncKind, snapKind                 = 10, 11, 12, 13
-	// electedRole is that of a status between winning a vote and serving.
-	electedRole = 4
 )
 
 // promises listens to what the servers tell each other, and holds them to it at once. A client
@@ -32,6 +24,10 @@ type promises struct {
 	// members caches the reading of the latest text of a membership.
 	members string
 	voters  []int
+	// looks counts those of the patrol, and resting is what the last found.
+	patrolTimer *sched.Timer
+	looks       int
+	resting     []*process
 }
 
 // word is what one node has said, in all its lives.
@@ -77,17 +73,19 @@ func (w *promises) binding(p *process) bool {
 
 // sent hears one frame on its way to a peer.
 func (w *promises) sent(p *process, to int, frame []byte) {
-	const kindAt, fieldsAt = codec.LengthSize + 1, codec.LengthSize + 3
-	kind := frame[kindAt]
-	if kind == statusKind && frame[kindAt+1] != electedRole || kind > snapKind || !w.binding(p) {
+	if !w.binding(p) {
 		return
 	}
-	r := codec.Reader{Rest: frame[fieldsAt:]}
-	attempt, _, _, epoch, zxid := r.Uint(), r.Uint(), r.Uint(), zk.Epoch(r.Uint()), zk.Zxid(r.Uint())
+	m := readMessage(frame)
+	kind, attempt, epoch, zxid := m.kind, m.attempt, m.epoch, m.zxid
 	id := p.config.ID
 	own, made, got := &w.words[id], &w.words[to].offers[id], w.words[id].offers[to]
 	switch {
-	case kind == statusKind:
+	case kind == followerInfoKind:
+		p.chooseLeader(to)
+	case kind == leaveKind:
+		w.leaves(p)
+	case kind == statusKind && m.role == electedRole:
 		own.announced = stored{current: epoch, last: zxid}
 	case kind == leaderInfoKind:
 		if own.announced.current < epoch {
@@ -176,7 +174,8 @@ func (w *promises) beganToLead(p *process, epoch zk.Epoch) {
 	}
 	leader := p.config.ID
 	w.words[leader].asked, w.words[leader].led = nil, max(w.words[leader].led, epoch)
-	if has := p.node.Status().Zxid; w.committed.Epoch() < epoch && has < w.committed {
+	has := p.node.Status().Zxid
+	if w.committed.Epoch() < epoch && has < w.committed {
 		w.broken(ruleCommitForgotten, "Node %d began to lead epoch %d with transactions up to %v, and %v was committed.", leader, epoch, has, w.committed)
 		return
 	}
@@ -189,7 +188,7 @@ func (w *promises) beganToLead(p *process, epoch zk.Epoch) {
 			return
 		}
 	}
-	w.requireStored(p.machine, urgent, "began to lead", stored{epoch, epoch, p.node.LastLogged()})
+	w.requireStored(p.machine, urgent, "began to lead", stored{epoch, epoch, has})
 }
 
 // applied checks a transaction that no node had applied before. Followers' acknowledgements count as they stand, and a leader by its disk.
@@ -215,7 +214,7 @@ func (w *promises) applied(p *process, zxid zk.Zxid) {
 
 // votersOf is who had to agree to the transaction that a node has just applied.
 func (w *promises) votersOf(p *process) []int {
-	if !p.config.Reconfig {
+	if !p.config.Reconfig || p.config.Store.Config == "" {
 		return p.config.Voters
 	}
 	if text := p.node.Members(); text != w.members {

@@ -7,7 +7,6 @@ import (
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/cluster"
-	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/store/disk"
 	"github.com/zabotage/zabotage/zk"
@@ -55,18 +54,17 @@ func TestEachPromiseCanBreak(t *testing.T) {
 			w.census(leader)
 		}},
 		"a file left open": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
-			leader.chores.jobs, leader.chores.openFiles = 0, 2
+			leader.chores.jobs, leader.filing.open = 0, 2
 			w.census(leader)
 		}},
 		"no snapshot": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
-			leader.chores.jobs, leader.chores.unsaved = 0, leader.config.SnapCount+1
+			leader.chores.jobs, leader.chores.unsaved.transactions = 0, int64(leader.config.SnapCount+1)
 			w.census(leader)
 		}},
 		"a leftover": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
 			_, _ = leader.drive.fs.Create("/currentEpoch.tmp")
 			w.checkLeftovers(leader)
 		}},
-		"files kept for no reason": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) { w.reached(leader, server.MarkFilesKept) }},
 		"a hung disk": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
 			leader.chores.appendingSince, leader.chores.now = 1, time.Hour
 			w.checkDisk(leader)

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/zk"
@@ -38,7 +39,7 @@ func (c *Cluster) Blunder(ctx context.Context, data cluster.WrongData, nodes []i
 	if c.rehearsal != nil {
 		return ""
 	}
-	c.rehearsal = r
+	c.rehearsal, c.tamper = r, r.garble
 	for _, m := range c.machines {
 		r.saved = append(r.saved, m.drive.fs)
 	}
@@ -69,8 +70,18 @@ func (c *Cluster) Blunder(ctx context.Context, data cluster.WrongData, nodes []i
 		r.run(ctx, orders[r.dice.IntN(len(orders))]...)
 	}
 	r.load(r.all, func(node int) *memfs.FS { return r.saved[node-1] })
-	c.rehearsal = nil
+	c.rehearsal, c.tamper = nil, nil
 	return r.outcome()
+}
+
+// garble spoils a message now and then. Clients are away, so it is the time to see that this does no harm.
+func (r *rehearsal) garble(_ *process, _ int, frame []byte) []byte {
+	const oneIn = 400
+	if r.dice.IntN(oneIn) == 0 {
+		frame = slices.Clone(frame)
+		frame[codec.LengthSize+r.dice.IntN(len(frame)-codec.LengthSize)] ^= 1 << r.dice.IntN(8)
+	}
+	return frame
 }
 
 func (r *rehearsal) copyOf(node int) *memfs.FS { return r.saved[node-1].Clone() }

@@ -39,6 +39,10 @@ type Cluster struct {
 	reached    map[string]int
 	// rehearsal is nil unless one is under way.
 	rehearsal *rehearsal
+	// tamper, if set, may replace each frame that a process sends to a peer.
+	tamper func(from *process, to int, frame []byte) []byte
+	// veteran, if not zero, is a node whose links carry the first release's protocol.
+	veteran int
 	// retunes says that an upgrade changes the config.
 	retunes bool
 }
@@ -67,14 +71,13 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 	if config.Reconfig || slices.Contains(spec.Needs, cluster.Reconfiguration) || slices.Contains(spec.Needs, cluster.Rehearsal) {
 		enableReconfig(&config)
 	}
-	inspector := newDice(spec.Seed, -2)
+	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, trace: spec.Trace, inspector: newDice(spec.Seed, -2), reached: map[string]int{}}
 	if options.Inspect {
-		if err := admitInspector(&config, inspector); err != nil {
+		if err := admitInspector(&config, c.inspector); err != nil {
 			return nil, err
 		}
+		c.drawCircumstances(&config, spec.Nodes)
 	}
-
-	c := &Cluster{options: options.withDefaults(), monitor: spec.Monitor, trace: spec.Trace, inspector: inspector, reached: map[string]int{}}
 	if c.monitor == nil {
 		c.monitor = deafMonitor{}
 	}
@@ -90,6 +93,7 @@ func New(spec cluster.Spec, options Options) (*Cluster, error) {
 		}
 	}
 	c.progress = newProgress(c)
+	c.promises.patrolTimer = c.scheduler.NewTimer(c.promises.patrol)
 	if err := c.prepareUpgrade(spec); err != nil {
 		return nil, err
 	}
@@ -102,12 +106,17 @@ func (c *Cluster) Run(ctx context.Context, main func(ctx context.Context)) error
 	for _, m := range c.machines {
 		m.start()
 	}
-	return c.scheduler.Run(ctx, func(ctx context.Context) {
+	c.promises.patrolTimer.Reset(0)
+	err := c.scheduler.Run(ctx, func(ctx context.Context) {
 		if c.options.Inspect {
 			c.scheduler.Go(func() { c.inspect(ctx) })
 		}
 		main(ctx)
 	})
+	if err != nil || !c.options.Inspect || c.invariants.waived || ctx.Err() != nil {
+		return err
+	}
+	return c.tryOut(ctx, oneOf(c.inspector, tryouts()...))
 }
 
 // Scheduler has the virtual clock, and dials the nodes' addresses.

@@ -43,6 +43,7 @@ func (p *process) accept(s *socket) {
 	accepted.socket, s.owner = s, accepted
 	if conn, ok := s.far.owner.(*clientConn); ok && conn.from.IsValid() {
 		accepted.carried.Remote, accepted.carried.Subject = netip.AddrPortFrom(conn.from, p.connections), conn.subject
+		p.expectsInspector = true
 	}
 	accepted.notify()
 }
@@ -93,6 +94,9 @@ func (s *stream) serve() {
 	case limit == 0:
 	case len(unread) > 0:
 		unread = unread[:min(len(unread), limit)]
+		if s.carried.Peer != streams.Client {
+			s.process.peers[s.carried.Peer].heard = s.process.cluster.now()
+		}
 		board.Receive(&s.carried, unread)
 		if socket.take(len(unread)); socket.readable() {
 			s.notify()

@@ -21,7 +21,7 @@ type tenure struct {
 func (p *process) noteHandshake(conn server.ConnID) {
 	for _, c := range p.node.Connections() {
 		if c.ID == conn && c.Session != 0 && !c.Remote.Addr().IsLoopback() {
-			p.inspected = &tenure{conn: conn, session: c.Session, until: p.chores.now + c.Timeout}
+			p.inspected, p.expectsInspector = &tenure{conn: conn, session: c.Session, until: p.chores.now + c.Timeout}, false
 		}
 	}
 }

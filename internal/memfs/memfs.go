@@ -147,7 +147,11 @@ func (f *FS) ReadDir(name string) (names []string, err error) {
 	return names, err
 }
 
-func sortedNames(entries map[string]*inode) []string { return slices.Sorted(maps.Keys(entries)) }
+func sortedNames(entries map[string]*inode) []string {
+	names := slices.AppendSeq(make([]string, 0, len(entries)), maps.Keys(entries))
+	slices.Sort(names)
+	return names
+}
 
 // Create makes an empty file. One that exists is truncated in place, as by O_TRUNC.
 func (f *FS) Create(name string) (opened disk.File, err error) {
@@ -236,7 +240,7 @@ func (f *FS) SyncDir(name string) error {
 }
 
 // Files lists the absolute path of every file, sorted by directory and name. It calls no hook.
-func (f *FS) Files() []string { return appendFiles(nil, "/", f.root) }
+func (f *FS) Files() []string { return appendFiles(nil, "", f.root) }
 
 // ReadFile returns a copy of a file's content. No hook hears of it.
 func (f *FS) ReadFile(name string) ([]byte, error) {
@@ -263,7 +267,7 @@ func appendFiles(files []string, name string, n *inode) []string {
 		return append(files, name)
 	}
 	for _, child := range sortedNames(n.entries) {
-		files = appendFiles(files, path.Join(name, child), n.entries[child])
+		files = appendFiles(files, name+"/"+child, n.entries[child])
 	}
 	return files
 }

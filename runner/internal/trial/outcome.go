@@ -25,7 +25,7 @@ type Outcome struct {
 	// A live run has a folder and a digest, and any other has kept its records.
 	dir    string
 	digest *report.Digest
-	kept   []history.Record
+	kept   records
 	// logs returns the lines that are not in the folder yet. The simulator
 	// formats them only on demand, and most of a campaign's runs are never saved.
 	logs func(node int) []cluster.LogLine
@@ -46,7 +46,7 @@ func (o *Outcome) records(use func(history.Record)) error {
 	if o.kept == nil {
 		return report.RecordsIn(folder.FindHistory(o.dir))(use)
 	}
-	for _, r := range o.kept {
+	for r := range o.kept.all {
 		use(r)
 	}
 	return nil
@@ -108,7 +108,7 @@ func (o *Outcome) saveRecords(out string) (err error) {
 	}
 	w := history.NewWriter(file, o.header)
 	o.digest = report.NewDigest(o.header)
-	for _, r := range o.kept {
+	for r := range o.kept.all {
 		w.Add(r)
 		o.digest.Add(r)
 	}

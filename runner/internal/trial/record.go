@@ -97,10 +97,7 @@ func (t *trial) observe(r history.Record) {
 		if r.Type == history.FaultRecord {
 			r.Fault = new(*r.Fault) // as it is now, before its end is known
 		}
-		if len(t.kept) == cap(t.kept) {
-			t.kept = slices.Grow(t.kept, len(t.kept)) // append alone would copy them five times over
-		}
-		t.kept = append(t.kept, r)
+		t.kept.add(r)
 	}
 	if t.crash != nil {
 		return
@@ -112,6 +109,28 @@ func (t *trial) observe(r history.Record) {
 	if t.opts.Live {
 		t.digest.Add(r)
 		t.moveLogs(r.At)
+	}
+}
+
+// records holds a history in blocks, as one growing slice would copy it several times over.
+type records [][]history.Record
+
+func (rs *records) add(r history.Record) {
+	const blockSize = 256
+	if last := len(*rs) - 1; last < 0 || len((*rs)[last]) == blockSize {
+		*rs = append(*rs, make([]history.Record, 0, blockSize))
+	}
+	block := &(*rs)[len(*rs)-1]
+	*block = append(*block, r)
+}
+
+func (rs *records) all(yield func(history.Record) bool) {
+	for _, block := range *rs {
+		for _, r := range block {
+			if !yield(r) {
+				return
+			}
+		}
 	}
 }
 
