@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -125,9 +126,24 @@ func (w *promises) checkDisk(p *process) {
 	if c.refused != "" && p.jobs == 0 && c.jobs == 0 {
 		w.neglected(p, "went on after its disk had failed to %s", c.refused)
 	}
-	hung := c.appendingSince != 0 && c.now-c.appendingSince > time.Duration(config.InitLimit+1)*config.Tick
-	if hung && p.status.Serving() && !config.Reconfig && len(config.Voters) > 1 {
-		w.neglected(p, "went on serving after it had waited %v for its disk", c.now-c.appendingSince)
+	if c.appendingSince == 0 || !p.status.Serving() {
+		return
+	}
+	waited := c.now - c.appendingSince
+	givesUp := waited > time.Duration(config.InitLimit+1)*config.Tick && !config.Reconfig && len(config.Voters) > 1
+	dismissed := waited > time.Duration(config.SyncLimit+2)*config.Tick && !p.leads() && w.inTouch(p, p.linkedTo(p.allegiance.leader))
+	if givesUp || dismissed {
+		w.neglected(p, "went on serving after it had waited %v for its disk", waited)
+	}
+}
+
+// checkBatch holds a message of proposals to its size. Only the last may go past that.
+func (w *promises) checkBatch(p *process, proposals []byte) {
+	const lengthAt, payloadAt = 8, 12
+	for at := 0; at < len(proposals); at += payloadAt + int(binary.BigEndian.Uint32(proposals[at+lengthAt:])) {
+		if at >= p.config.ChunkBytes {
+			w.neglected(p, "sent %d bytes of proposals in one message", len(proposals))
+		}
 	}
 }
 
@@ -164,6 +180,12 @@ func (w *promises) reached(p *process, mark server.Mark) {
 	switch c, f := &p.chores, &p.filing; mark {
 	case server.MarkRecovered:
 		w.checkLeftovers(p)
+	case server.MarkFilesKept:
+		f.keeps = true
+	case server.MarkServing:
+		if f.keeps {
+			w.checkKept(p)
+		}
 	case server.MarkTrunc:
 		f.reasons++
 	case server.MarkSnap:

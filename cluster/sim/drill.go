@@ -49,6 +49,10 @@ func (w *promises) drill(p *process) {
 		w.drillFormat(p, copied, oneOf(w.dice, append(snapshots[max(len(snapshots)-1, 0):], logs[len(logs)-1])...), sound)
 		return
 	}
+	if w.dice.percent(10) {
+		w.drillDirectory(p, copied, sound)
+		return
+	}
 	damaged, damage, err := w.damage(copied, target, files)
 	if err != nil {
 		return
@@ -87,6 +91,32 @@ func (w *promises) drillFormat(p *process, fs *memfs.FS, target string, sound *c
 	found, err := p.readContents(fs)
 	if format == 1 && (err != nil || !found.agreesWith(sound, false)) || format > 1 && err == nil {
 		w.broken(ruleDamageUnnoticed, "With %s in format %d, node %d was wrong about whether it could start: %v.", target, format, p.config.ID, err)
+	}
+}
+
+// drillDirectory does what an operator might: leave a file of their own or of Apache's, or clear out all of one kind.
+func (w *promises) drillDirectory(p *process, fs *memfs.FS, sound *contents) {
+	files := fs.Files()
+	hasSnapshot, opens, deed := len(finished(files, snapshotPrefix)) > 0, true, ""
+	switch roll := w.dice.IntN(3); {
+	case roll == 0 && hasSnapshot:
+		opens, deed = false, "nothing left but its snapshots"
+		for _, name := range slices.DeleteFunc(files, func(name string) bool { return isKind(name, snapshotPrefix) }) {
+			_ = fs.Remove(name) // which is there
+		}
+	case roll == 1:
+		// An import leaves Apache's files beside its snapshot.
+		opens, deed = hasSnapshot, oneOf(w.dice, "version-2", "log.1", "snapshot.2a.gz")
+	default:
+		deed = oneOf(w.dice, "myid", "log.txt", "snapshot.old", "keep.me", "notes.1", "notes.tmp", "log.00000000-00000000-0000000000000000x")
+	}
+	if !strings.Contains(deed, " ") {
+		_, _ = fs.Create(dataDir + deed) // which memory never refuses
+	}
+	before := len(fs.Files())
+	found, err := p.readContents(fs)
+	if (err == nil) != opens || opens && !found.agreesWith(sound, false) || len(fs.Files()) != before {
+		w.broken(ruleDamageUnnoticed, "With %s in its directory, node %d was wrong about whether it could start, or removed a file: %v.", deed, p.config.ID, err)
 	}
 }
 

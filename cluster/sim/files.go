@@ -39,6 +39,8 @@ type filing struct {
 	earlyLogs, reasons int
 	// stored counts the snapshots since one came from a leader.
 	stored int
+	// keeps is set once it has said that it keeps the files that such a snapshot replaces.
+	keeps bool
 }
 
 // watchedFS is a disk as one process uses it.
@@ -121,6 +123,15 @@ func (w *promises) checkLeftovers(p *process) {
 		if spent || strings.HasSuffix(name, ".tmp") {
 			w.neglected(p, "started and left %s behind", name)
 		}
+	}
+}
+
+func (w *promises) checkKept(p *process) {
+	files := p.drive.fs.Files()
+	marks := finished(files, keepPrefix)
+	isKept := func(log string) bool { return len(marks) > 0 && generationOf(log) == generationOf(marks[len(marks)-1]) }
+	if !slices.ContainsFunc(finished(files, logPrefix), isKept) {
+		w.neglected(p, "removed the files that it had said it would keep")
 	}
 }
 

@@ -130,6 +130,14 @@ func (i *inspection) digests() {
 	i.requireSuper(true)
 	// All of a connection's identities must fit in 16 KiB.
 	i.ask(show(strings.Repeat("a", 9<<10)), zk.OK)
+	if i.dice.percent(20) {
+		// Each entry stands for all the identities, and together they may come to no more than a frame.
+		entries := make([]zk.ACL, i.config.MaxFrame/(9<<10)+1)
+		for index := range entries {
+			entries[index] = zk.ACL{Perms: zk.Perm(index), Scheme: "auth"}
+		}
+		i.ask(zk.Request{Op: zk.OpSetACL, Path: i.node, ACL: entries, Version: zk.AnyVersion}, zk.ErrInvalidACL)
+	}
 	i.ask(show(strings.Repeat("b", 9<<10)), zk.ErrAuthFailed)
 	i.requireHangUp()
 }

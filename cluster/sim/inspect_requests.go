@@ -85,6 +85,7 @@ func (i *inspection) malformed() {
 
 func (i *inspection) tallies() {
 	i.ask(i.create(zk.OpenACL()...), zk.OK)
+	i.ask(zk.Request{Op: zk.OpPing}, zk.OK)
 	prefix := oneOf(i.dice, "", "/", " / ", i.node, i.node+"x", "/other")
 	listed := i.ask(zk.Request{Op: zk.OpGetEphemerals, Path: prefix}, zk.OK).Children
 	i.require(slices.Equal(listed, []string{i.node}) == (prefix != i.node+"x" && prefix != "/other"), "listed %q as the ephemeral nodes under %q", listed, prefix)

@@ -3,6 +3,7 @@ package sim
 import (
 	"bufio"
 	"context"
+	"encoding/binary"
 	"errors"
 	"fmt"
 	"math"
@@ -89,10 +90,11 @@ type inspection struct {
 	dice   dice
 	config server.Config
 	// node is a path of its own, where no workload looks.
-	node    string
-	conn    *clientConn
-	replies *bufio.Reader
-	session zk.SessionID
+	node     string
+	conn     *clientConn
+	replies  *bufio.Reader
+	session  zk.SessionID
+	password []byte
 	// tenure is the server's side of the connection.
 	tenure          *tenure
 	over, hangUpDue bool
@@ -143,7 +145,7 @@ func (i *inspection) shakeHands() {
 	reply, err := wire.DecodeConnectReply(i.exchange(wire.AppendConnectRequest(nil, request)))
 	i.require(err == nil && int64(reply.TimeoutMillis) == due.Milliseconds() && reply.HasReadOnly == request.HasReadOnly,
 		"answered the handshake %+v with %+v, where a timeout of %v was due", request, reply, due)
-	if i.session = reply.Session; due == 0 {
+	if i.session, i.password = reply.Session, reply.Password; due == 0 {
 		i.requireHangUp()
 	} else {
 		i.require(slices.ContainsFunc(reply.Password, func(b byte) bool { return b != 0 }), "gave a session the password %x", reply.Password)
@@ -160,11 +162,19 @@ func (i *inspection) send(request zk.Request) (zk.Reply, zk.Code) {
 
 func (i *inspection) sendFrame(op zk.Op, frame []byte) (reply zk.Reply, code zk.Code) {
 	wasOver := i.over
-	err := wire.DecodeReply(i.exchange(frame), op, &reply)
+	answer, xid := i.exchange(frame), int32(1)
+	if op == zk.OpPing {
+		xid = wire.XidPing
+	}
+	err := wire.DecodeReply(answer, op, &reply)
 	if i.over && !wasOver && i.tenure != nil && i.tenure.cutShort && !i.hangUpDue {
 		i.invariants.broken(ruleInspectionFailed, "Node %d closed a sound connection instead of answering %v.", i.config.ID, op)
 	}
 	i.require(err == nil, "answered %v with a malformed frame", op)
+	i.require(err != nil || int32(binary.BigEndian.Uint32(answer)) == xid, "answered %v under another xid", op)
+	// As in ZooKeeper, what concerns the connection alone bears no zxid.
+	apart := op == zk.OpAuth || op == zk.OpSASL || reply.Err == zk.ErrSessionClosedRequireAuth || reply.Err == zk.ErrUnimplemented && op != zk.OpReconfig
+	i.require((reply.Zxid <= 0) == apart, "answered %v with the zxid %v", op, reply.Zxid)
 	code = reply.Err
 	if failed := slices.IndexFunc(reply.Results, func(step zk.Reply) bool { return step.Err != zk.OK }); failed >= 0 {
 		code = reply.Results[failed].Err

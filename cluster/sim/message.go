@@ -14,8 +14,8 @@ const (
 	ackKind, pongKind, requestKind, leaveKind                    = 6, 7, 8, 9
 	leaderInfoKind, diffKind, truncKind, snapKind, chunkKind     = 10, 11, 12, 13, 14
 	proposeKind, noticeKind, membersKind                         = 18, 21, 23
-	// electedRole is that of a status between winning a vote and serving.
-	electedRole = 4
+	// The roles in a status. An elected node has won a vote, and does not serve yet.
+	lookingRole, candidateRole, electedRole = 2, 3, 4
 )
 
 // message is the simulator's own reading of a frame between peers, so that it shares no mistake with the server's.

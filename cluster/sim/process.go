@@ -56,7 +56,10 @@ type process struct {
 	chores     chores
 	filing     filing
 	allegiance allegiance
-	lastMark   server.Mark
+	// looking says that its last status had neither leader nor office, and changedAt is when it last proposed a change of membership.
+	looking   bool
+	changedAt time.Duration
+	lastMark  server.Mark
 	// upsetAt is when it last booted, woke or had its clock set, and slowAt when its disk was last slow.
 	upsetAt, slowAt time.Duration
 	// writingSince is when the log's job began, if one is under way.
@@ -77,6 +80,8 @@ func newProcess(m *machine) *process {
 	p.timer = v.NewTimer(p.turn)
 	return p
 }
+
+func (p *process) isWriting() bool { return p.writingSince != 0 }
 
 func (p *process) listening() bool { return p.host.listener == p }
 

@@ -85,8 +85,12 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 		p.chooseLeader(to)
 	case kind == leaveKind:
 		w.leaves(p)
-	case kind == statusKind && m.role == electedRole:
-		own.announced = stored{current: epoch, last: zxid}
+	case kind == statusKind:
+		if p.looking = m.role == lookingRole || m.role == candidateRole; m.role == electedRole {
+			own.announced = stored{current: epoch, last: zxid}
+		}
+	case kind == proposeKind:
+		w.checkBatch(p, m.body)
 	case kind == leaderInfoKind:
 		if own.announced.current < epoch {
 			own.electedWith = own.announced

@@ -14,7 +14,7 @@ import (
 const (
 	looksPerTick = 4
 	// mostStrandedLooks allows for a node that a leader has turned away, and that waits for a heartbeat before it asks again.
-	mostStrandedLooks = 2 * looksPerTick
+	mostStrandedLooks = looksPerTick
 )
 
 // patrol looks at the ensemble several times a tick.
@@ -61,7 +61,7 @@ func (p *process) isIdle() bool {
 // mayBeMoved reports whether a process has a link that is busy or unsound, or that leads to one that is not at rest.
 func (w *promises) mayBeMoved(p *process) bool {
 	for id := range p.peers {
-		if link := p.peers[id].link; link != nil {
+		if link := p.peers[id].link; link != nil && !p.hasGivenUpOn(id) {
 			s, far := link.socket, p.linkedTo(id)
 			if far == nil || s.backlog() > 0 || s.far.backlog() > 0 || len(s.route.damage)+len(s.back.damage) > 0 || !slices.Contains(w.resting, far) {
 				return true
@@ -69,6 +69,11 @@ func (w *promises) mayBeMoved(p *process) bool {
 		}
 	}
 	return false
+}
+
+// hasGivenUpOn reports whether a peer has missed so many heartbeats that an election must go on without it, though its link is still open.
+func (p *process) hasGivenUpOn(id int) bool {
+	return p.looking && p.cluster.now()-p.peers[id].heard > 2*p.config.Tick
 }
 
 // linkedTo returns the process at the other end of a link that both hold open, or nil.
@@ -88,8 +93,8 @@ func (p *process) linkedTo(id int) *process {
 func (w *promises) checkStranded(p *process) {
 	group, led, serving, clique := []int{p.config.ID}, false, false, true
 	for id := range p.peers {
-		if far := p.linkedTo(id); far != nil {
-			clique = clique && !slices.ContainsFunc(group, func(other int) bool { return far.linkedTo(other) == nil })
+		if far := p.linkedTo(id); far != nil && !p.hasGivenUpOn(id) {
+			clique = clique && !slices.ContainsFunc(group, func(other int) bool { return far.linkedTo(other) == nil || far.hasGivenUpOn(other) })
 			led, serving = led || far.leads(), serving || far.status.Serving()
 			group = append(group, id)
 		}
@@ -121,6 +126,8 @@ func (w *promises) checkFinished(p *process) {
 		undone("led without a quorum")
 	case status.Zxid != leader.node.LastLogged():
 		undone("had not applied all that was proposed")
+	case p.config.Reconfig && len(p.node.Electorates()) > 1:
+		undone("still went by two memberships")
 	case status.Outstanding+status.PendingSyncs > 0,
 		unread == 0 && slices.ContainsFunc(conns, func(c server.ConnStatus) bool { return c.Queued > 0 || c.Session == 0 }):
 		undone("had not answered a client")

@@ -113,10 +113,10 @@ func (c *Cluster) Run(ctx context.Context, main func(ctx context.Context)) error
 		}
 		main(ctx)
 	})
-	if err != nil || !c.options.Inspect || c.invariants.waived || ctx.Err() != nil {
+	if err != nil || !c.options.Inspect {
 		return err
 	}
-	return c.tryOut(ctx, oneOf(c.inspector, tryouts()...))
+	return c.tryOutSome(ctx)
 }
 
 // Scheduler has the virtual clock, and dials the nodes' addresses.

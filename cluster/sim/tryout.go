@@ -24,33 +24,48 @@ type tryout struct {
 	rule, message string
 }
 
-// plot is one kind of tryout. Prepare comes before the servers start, and play once they all serve.
+// plot is one kind of tryout. Prepare, if set, comes before the servers start, and play once they all serve.
 type plot struct {
-	name    string
-	nodes   []int
-	latency Span
-	prepare func(*tryout)
-	play    func(*tryout)
+	name          string
+	nodes         []int
+	latency       Span
+	prepare, play func()
 }
 
 const tryoutTick = 100 * time.Millisecond
 
-func tryouts() []plot {
+func (t *tryout) plots() []plot {
+	three := []int{3}
 	return []plot{
-		{name: "other settings", nodes: []int{1, 1, 3}, prepare: (*tryout).drawSettings, play: (*tryout).trySettings},
-		{name: "reconfigEnabled turned off", nodes: []int{3}, prepare: (*tryout).allowReconfig, play: (*tryout).forbidReconfig},
-		{name: "a damaged tree", nodes: []int{3, 3, 4, 5}, prepare: (*tryout).keepNoRecentLog, play: (*tryout).damageTree},
-		{name: "forged messages", nodes: []int{3}, prepare: (*tryout).keepNoRecentLog, play: (*tryout).forgeMessages},
-		{
-			name: "a long catch-up", nodes: []int{3}, latency: Span{tryoutTick / 2, tryoutTick / 2},
-			prepare: (*tryout).useTinyChunks, play: (*tryout).catchUpSlowly,
-		},
+		{name: "other settings", nodes: []int{1, 3}, prepare: t.drawSettings, play: t.trySettings},
+		{name: "a damaged tree", nodes: []int{3, 3, 4, 5}, prepare: t.keepNoRecentLog, play: t.damageTree},
+		{name: "forged messages", nodes: three, prepare: t.keepNoRecentLog, play: t.forgeMessages},
+		{name: "a long catch-up", nodes: three, latency: Span{tryoutTick / 2, tryoutTick / 2}, prepare: t.useTinyChunks, play: t.catchUpSlowly},
+		{name: "reconfigEnabled turned off", nodes: three, prepare: t.allowReconfig, play: t.forbidReconfig},
+		{name: "a missed handover", nodes: []int{newcomer}, prepare: t.addNewcomer, play: t.missHandover},
+		{name: "a forgotten promise", nodes: three, play: t.returnWithPromise},
+		{name: "a majority that lost its data", nodes: three, play: t.outliveMajority},
+		{name: "short sessions", nodes: three, prepare: t.shortenSessions, play: t.trySessions},
 	}
 }
 
-// tryOut reports what goes wrong as the run's own violation, and then adds the servers' logs to the run's.
-func (c *Cluster) tryOut(ctx context.Context, p plot) (err error) {
-	t := &tryout{dice: c.inspector}
+// tryOutSome is for a run that has ended.
+func (c *Cluster) tryOutSome(ctx context.Context) error {
+	const count = 2
+	for range count {
+		t := &tryout{dice: c.inspector}
+		if err := t.follow(ctx, c, oneOf(t.dice, t.plots()...)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// follow reports what goes wrong as the run's own violation, and then adds the servers' logs to the run's.
+func (t *tryout) follow(ctx context.Context, c *Cluster, p plot) (err error) {
+	if c.invariants.waived || ctx.Err() != nil {
+		return nil
+	}
 	spec := cluster.Spec{
 		Nodes: oneOf(t.dice, p.nodes...), Seed: t.dice.Uint64(), Monitor: t,
 		Config: map[string]string{"tickTime": fmt.Sprint(tryoutTick.Milliseconds()), "initLimit": "6", "syncLimit": "4"},
@@ -58,10 +73,12 @@ func (c *Cluster) tryOut(ctx context.Context, p plot) (err error) {
 	if t.Cluster, err = New(spec, Options{Latency: p.latency, Retransmit: tryoutTick / 10, Limit: time.Hour}); err != nil {
 		return err
 	}
-	p.prepare(t)
+	if p.prepare != nil {
+		p.prepare()
+	}
 	err = t.Run(ctx, func(ctx context.Context) {
 		if t.ctx = ctx; t.awaitServing(t.all()...) {
-			p.play(t)
+			p.play()
 		}
 	})
 	if t.rule != "" && ctx.Err() == nil {
@@ -166,6 +183,10 @@ func (t *tryout) start(nodes ...int) {
 			m.start()
 		}
 	}
+}
+
+func (t *tryout) inspection(node, visit int) *inspection {
+	return &inspection{Cluster: t.Cluster, dice: t.dice, config: t.machines[node-1].config, node: fmt.Sprint("/tryout-", visit)}
 }
 
 // write requires the last request to succeed.

@@ -20,20 +20,25 @@ func (t *tryout) damageTree() {
 	const sound, damaged = "sound data", "bad memory"
 	leader, followers := t.roles()
 	victim, absent, others := followers[0], []int(nil), append(slices.Clone(followers[1:]), leader)
+	inSnapshot, misfit := t.dice.percent(65), t.dice.percent(50)
+	write, lastWords := creation("/data", []byte(sound)), "tree differs"
+	if !inSnapshot && misfit {
+		// The second step then finds no node.
+		write, lastWords = zk.Request{Op: zk.OpMulti, Ops: []zk.Request{creation("/"+sound, nil), creation("/"+sound+"/x", nil)}}, "does not fit"
+	}
 	t.leaveModel()
 	t.tamper = func(_ *process, to int, frame []byte) []byte {
 		if m := readMessage(frame); to == victim && (m.kind == chunkKind || m.kind == proposeKind) {
-			m.body = bytes.ReplaceAll(m.body, []byte(sound), []byte(damaged))
+			m.body = bytes.Replace(m.body, []byte(sound), []byte(damaged), 1)
 			return m.frame()
 		}
 		return frame
 	}
-	t.excuses = func(node int, detail string) bool { return node == victim && strings.Contains(detail, "tree differs") }
-	inSnapshot := t.dice.percent(70)
+	t.excuses = func(node int, detail string) bool { return node == victim && strings.Contains(detail, lastWords) }
 	if inSnapshot {
 		t.kill(victim)
 	}
-	if !t.write(leader, creation("/data", []byte(sound))) {
+	if !t.write(leader, write) {
 		return
 	}
 	if inSnapshot {
@@ -148,12 +153,26 @@ func (t *tryout) catchUpSlowly() {
 			return
 		}
 	}
-	if t.dice.percent(50) {
+	if t.dice.percent(30) {
+		t.kill(leader, followers[1]) // the recent log must outlive this
+		if t.start(leader, followers[1]); !t.awaitServing(leader, followers[1]) {
+			return
+		}
+	}
+	if other := t.machines[followers[1]-1].process; !other.leads() && t.dice.percent(50) {
 		t.kill(followers[1])
 	}
-	attempts := func() int { return t.reached[string(server.MarkSnap)] + t.reached[string(server.MarkDiff)] }
-	before := attempts()
+	way := server.MarkSnap
+	if t.machines[0].config.RecentCount > 0 {
+		way = server.MarkDiff
+	}
+	clear(t.reached)
 	t.start(followers[0])
+	if !t.await(fmt.Sprintf("%q", way), func() bool { return t.reached[string(way)] > 0 }) {
+		return
+	}
+	began := t.now()
 	t.awaitServing(leader, followers[0])
-	t.require(attempts() == before+1, "Node %d began to catch up %d times.", followers[0], attempts()-before)
+	t.require(t.reached[string(way)] == 1, "Node %d began to catch up %d times.", followers[0], t.reached[string(way)])
+	t.require(t.now()-began > 8*tryoutTick, "Node %d was sent more at once than a window holds.", followers[0])
 }

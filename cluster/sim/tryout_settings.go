@@ -1,13 +1,10 @@
 package sim
 
 import (
-	"errors"
 	"fmt"
 	"slices"
 
-	"github.com/zabotage/zabotage/cluster"
 	"github.com/zabotage/zabotage/internal/zabd/server"
-	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/zk"
 )
@@ -30,7 +27,7 @@ func (t *tryout) drawSettings() {
 
 func (t *tryout) trySettings() {
 	for visit := 0; visit < 12 && t.rule == ""; visit++ {
-		i := &inspection{Cluster: t.Cluster, dice: t.dice, config: oneOf(t.dice, t.machines...).config, node: fmt.Sprint("/tryout-", visit)}
+		i := t.inspection(oneOf(t.dice, t.all()...), visit)
 		story := oneOf(t.dice, i.switches, func() { i.lifetime(t) })
 		// A leader judges by what it has applied, and a follower may answer before that.
 		if t.machines[i.config.ID-1].process.leads() && t.dice.percent(30) {
@@ -138,32 +135,4 @@ func (i *inspection) lifetime(t *tryout) {
 	}
 	t.sleep(tryoutTick)
 	i.ask(zk.Request{Op: zk.OpExists, Path: i.node}, either(k.reaped, zk.ErrNoNode, zk.OK))
-}
-
-func (t *tryout) allowReconfig() { t.configure(enableReconfig) }
-
-// forbidReconfig removes a voter, and then turns reconfigEnabled off and on. The files' membership must hold from then on.
-func (t *tryout) forbidReconfig() {
-	leader, followers := t.roles()
-	restart := func(enabled bool, nodes ...int) bool {
-		t.sleep(tryoutTick) // so that each has applied all
-		t.kill(nodes...)
-		for _, node := range nodes {
-			t.machines[node-1].config.Reconfig = enabled
-		}
-		t.start(nodes...)
-		return t.awaitServing(t.all()...)
-	}
-	remove := func(due error) bool {
-		_, err := t.Reconfigure(t.ctx, leader, cluster.Change{Leaving: followers[:1]})
-		return t.require(errors.Is(err, due), "Node %d answered a change of membership with %v, where %v was due.", leader, err, due)
-	}
-	hasVoters := func(count int) bool {
-		reply, err := t.visit(t.ctx, oneOf(t.dice, leader, followers[1]), nil, zk.Request{Op: zk.OpSync, Path: "/"}, zk.Request{Op: zk.OpGetData, Path: configNode})
-		list, _ := member.ParseList(string(reply.Data)) // nonsense has no voters, and so is noticed
-		return t.require(len(list.Voters()) == count, "The membership was to have %d voters, and is %q (%v).", count, reply.Data, err)
-	}
-	odd := oneOf(t.dice, followers...)
-	_ = restart(false, odd) && remove(zk.ErrReconfigDisabled) && restart(true, odd) && remove(nil) && hasVoters(2) &&
-		restart(false, t.all()...) && hasVoters(3) && restart(true, t.all()...) && hasVoters(3)
 }

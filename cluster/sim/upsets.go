@@ -19,13 +19,28 @@ func (p *process) steadyFor(d time.Duration) bool {
 
 // noteSlowDisk counts a job that keeps a node from acknowledging in time.
 func (p *process) noteSlowDisk() {
-	if now := p.cluster.now(); p.writingSince != 0 && now-p.writingSince > p.config.Tick/2 {
+	if now := p.cluster.now(); p.isWriting() && now-p.writingSince > p.config.Tick/2 {
 		p.slowAt = now
 	}
 }
 
-// calm reports whether nothing has lately befallen two processes, or the routes between them, that could make either time out.
+// calm reports whether nothing has lately befallen two processes that could make either time out.
 func (w *promises) calm(a, b *process) bool {
+	if !w.inTouch(a, b) {
+		return false
+	}
+	a.noteSlowDisk()
+	b.noteSlowDisk()
+	return w.cluster.now()-max(a.slowAt, b.slowAt) >= w.lately(a)
+}
+
+// lately is how long a fault may go on to cause timeouts.
+func (w *promises) lately(p *process) time.Duration {
+	return time.Duration(p.config.SyncLimit+2)*p.config.Tick + mostBackoff*w.cluster.options.Retransmit
+}
+
+// inTouch is calm, whatever the disks do.
+func (w *promises) inTouch(a, b *process) bool {
 	c, config := w.cluster, &a.config
 	travel := c.options.Latency.Max + c.options.TurnTime
 	if c.options.SpikePercent > 0 {
@@ -34,10 +49,9 @@ func (w *promises) calm(a, b *process) bool {
 	if b == nil || c.retunes || 2*travel+config.Tick >= time.Duration(min(config.SyncLimit, config.InitLimit))*config.Tick {
 		return false
 	}
-	window := time.Duration(config.SyncLimit+2)*config.Tick + mostBackoff*c.options.Retransmit
 	for _, ends := range [...][2]*process{{a, b}, {b, a}} {
-		p, route := ends[0], &c.network.routes[ends[0].config.ID][ends[1].config.ID]
-		if p.noteSlowDisk(); !p.steadyFor(window) || len(route.damage) > 0 || c.now()-max(route.clearAt, p.slowAt) < window {
+		route := &c.network.routes[ends[0].config.ID][ends[1].config.ID]
+		if !ends[0].steadyFor(w.lately(a)) || len(route.damage) > 0 || c.now()-route.clearAt < w.lately(a) {
 			return false
 		}
 	}
@@ -58,12 +72,21 @@ func (w *promises) logged(p *process, entry *logEntry) {
 		if entry.value("reason").String() != "silent for too long" || w.calm(p, peer) {
 			w.broken(ruleNeedlessUpset, "Node %d dropped its link to a sound peer: %v.", p.config.ID, entry)
 		}
+	case mark == server.MarkReconfigProposed:
+		p.changedAt = p.chores.now
+	case mark == server.MarkSessionExpired:
+		named := func(s server.SessionStatus) bool { return s.ID.String() == entry.value("session").String() }
+		if p.isUpToDate() && !slices.ContainsFunc(p.node.Sessions(), named) {
+			w.broken(ruleNeedlessUpset, "Node %d expired a session that had ended: %v.", p.config.ID, entry)
+		}
 	// Only a snapshot from the first release leaves a history that cannot be recognised.
 	case mark == server.MarkFilesKept && w.cluster.veteran != 0:
 	case entry.level >= slog.LevelWarn && !slices.Contains(expectedComplaints, mark):
 		w.broken(ruleNeedlessUpset, "Node %d complained of a sound ensemble: %v.", p.config.ID, entry)
 	}
 }
+
+func (p *process) isUpToDate() bool { return p.node.Status().Zxid == p.node.LastLogged() }
 
 // allegiance is the leader that a node last chose or served under, and the epoch that it then led, if any.
 type allegiance struct {
@@ -96,9 +119,10 @@ func (w *promises) stepsDown(p *process, reason server.Mark) {
 	switch reason {
 	case server.MarkNewerEpoch:
 	case server.MarkCounterWrap:
-		needless = p.node.LastLogged().Counter() != math.MaxUint32
+		needless = p.node.LastLogged().Counter() != math.MaxUint32 || !p.isUpToDate()
 	case server.MarkRetired:
-		needless = slices.Contains(slices.Concat(p.node.Electorates()...), id)
+		// It is to wait a heartbeat for what it has proposed.
+		needless = slices.Contains(slices.Concat(p.node.Electorates()...), id) || !p.isUpToDate() && p.chores.now-p.changedAt < p.config.Tick/2
 	default:
 		needless = w.calm(p, p) && p.hasQuorum(func(f *process) bool {
 			return f.status.Serving() && f.allegiance == allegiance{id, p.status.Epoch} && w.calm(p, f)

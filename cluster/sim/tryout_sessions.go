@@ -1,0 +1,59 @@
+package sim
+
+import (
+	"bufio"
+	"time"
+
+	"github.com/zabotage/zabotage/internal/wire"
+	"github.com/zabotage/zabotage/internal/zabd/server"
+	"github.com/zabotage/zabotage/zk"
+)
+
+// The tryouts of sessions whose timeout is a single tick.
+
+func (t *tryout) shortenSessions() {
+	t.configure(func(c *server.Config) { c.MinSessionTimeout, c.MaxSessionTimeout = tryoutTick, tryoutTick })
+}
+
+func (t *tryout) trySessions() {
+	leader, followers := t.roles()
+	i := t.inspection(followers[0], 0)
+	i.visit(t.ctx, func() { t.abandonConnection(i, oneOf(t.dice, leader, followers[1])) })
+	i = t.inspection(followers[0], 1)
+	i.visit(t.ctx, func() { t.holdUpLeader(i, leader) })
+}
+
+func (t *tryout) keepAlive(i *inspection, d time.Duration) {
+	for end := t.now() + d; t.now() < end && t.ctx.Err() == nil; t.sleep(tryoutTick / 10) {
+		i.ask(zk.Request{Op: zk.OpPing}, zk.OK)
+	}
+}
+
+// abandonConnection moves a session to another node, and keeps it alive there. The first must close its connection all the same.
+func (t *tryout) abandonConnection(old *inspection, node int) {
+	moved := t.inspection(node, 0)
+	moved.conn = &clientConn{}
+	hangUp, err := t.machines[node-1].call(t.ctx, moved.conn)
+	if old.over || err != nil {
+		return
+	}
+	defer hangUp()
+	moved.replies = bufio.NewReader(moved.conn)
+	moved.exchange(wire.AppendConnectRequest(nil, wire.ConnectRequest{Session: old.session, Password: old.password}))
+	t.keepAlive(moved, 2*tryoutTick)
+	old.requireHangUp()
+	t.require(!moved.over, "Node %d gave up a session that had moved to it, and was heard from.", node)
+}
+
+// holdUpLeader pauses the leader for longer than a timeout. It must read the renewals that wait for it before it expires anything.
+func (t *tryout) holdUpLeader(i *inspection, leader int) {
+	p := t.machines[leader-1].process
+	if i.over || p == nil {
+		return
+	}
+	p.pause()
+	t.keepAlive(i, 3*tryoutTick/2)
+	p.resume()
+	t.keepAlive(i, tryoutTick)
+	t.require(!i.over, "Node %d woke, and expired a session that had never been silent.", leader)
+}
