@@ -81,8 +81,6 @@ func newProcess(m *machine) *process {
 	return p
 }
 
-func (p *process) isWriting() bool { return p.writingSince != 0 }
-
 func (p *process) listening() bool { return p.host.listener == p }
 
 func (p *process) boot() {

@@ -44,6 +44,7 @@ func (t *tryout) plots() []plot {
 		{name: "reconfigEnabled turned off", nodes: three, prepare: t.allowReconfig, play: t.forbidReconfig},
 		{name: "a missed handover", nodes: []int{newcomer}, prepare: t.addNewcomer, play: t.missHandover},
 		{name: "a forgotten promise", nodes: three, play: t.returnWithPromise},
+		{name: "lost epoch files", nodes: three, play: t.returnWithoutEpochs},
 		{name: "a majority that lost its data", nodes: three, play: t.outliveMajority},
 		{name: "short sessions", nodes: three, prepare: t.shortenSessions, play: t.trySessions},
 	}
@@ -51,7 +52,7 @@ func (t *tryout) plots() []plot {
 
 // tryOutSome is for a run that has ended.
 func (c *Cluster) tryOutSome(ctx context.Context) error {
-	const count = 2
+	const count = 3
 	for range count {
 		t := &tryout{dice: c.inspector}
 		if err := t.follow(ctx, c, oneOf(t.dice, t.plots()...)); err != nil {
@@ -72,6 +73,9 @@ func (t *tryout) follow(ctx context.Context, c *Cluster, p plot) (err error) {
 	}
 	if t.Cluster, err = New(spec, Options{Latency: p.latency, Retransmit: tryoutTick / 10, Limit: time.Hour}); err != nil {
 		return err
+	}
+	if t.dice.percent(30) {
+		t.configure(func(c *server.Config) { c.LogDir = separateLogDir })
 	}
 	if p.prepare != nil {
 		p.prepare()

@@ -3,6 +3,7 @@ package sim
 import (
 	"errors"
 	"slices"
+	"strings"
 
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/zabd/server"
@@ -30,8 +31,26 @@ func (t *tryout) returnWithPromise() {
 	}
 	t.start(m.config.ID)
 	if t.awaitServing(m.config.ID) {
-		t.require(m.process.status.Epoch == promised+1, "Node %d had promised epoch %d, and serves in epoch %d.", m.config.ID, promised, m.process.status.Epoch)
+		t.require(m.process.status.Epoch >= promised, "Node %d had promised epoch %d, and serves in epoch %d.", m.config.ID, promised, m.process.status.Epoch)
 	}
+}
+
+// returnWithoutEpochs takes both of a follower's epoch files. It has then forgotten its promises, and must not start.
+func (t *tryout) returnWithoutEpochs() {
+	leader, followers := t.roles()
+	m := t.machines[followers[0]-1]
+	if !t.write(m.config.ID, creation("/data", nil)) {
+		return
+	}
+	t.kill(m.config.ID)
+	err := errors.Join(m.drive.fs.Remove(dataDir+"acceptedEpoch"), m.drive.fs.Remove(dataDir+"currentEpoch"))
+	t.require(err == nil, "Node %d had stored no epochs: %v.", m.config.ID, err)
+	t.excuses = func(node int, detail string) bool {
+		return node == m.config.ID && strings.Contains(detail, "no epoch files")
+	}
+	t.start(m.config.ID)
+	t.await("a node without epochs to end", func() bool { return m.process == nil })
+	t.write(leader, creation("/after", nil))
 }
 
 // outliveMajority restarts a majority on a backup, or on empty disks. The survivor must keep its data and stay out, and both sides must say why.

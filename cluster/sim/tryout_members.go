@@ -64,7 +64,7 @@ func (t *tryout) missHandover() {
 		// It logs the change, and hears no more. It then waits for old voters that are gone, until the newcomer says that it need not.
 		voters = append(voters, absentee)
 		t.tamper = func(from *process, _ int, frame []byte) []byte {
-			if from.config.ID == absentee && readMessage(frame).kind == ackKind && len(from.node.Electorates()) > 1 && !from.isWriting() {
+			if m := readMessage(frame); from.config.ID == absentee && m.kind == ackKind && m.zxid == from.node.LastLogged() && len(from.node.Electorates()) > 1 {
 				from.pause()
 			}
 			return frame

@@ -103,8 +103,9 @@ func (t *tryout) forgeMessages() {
 				Mode: oneOf(t.dice, zk.Persistent, zk.Ephemeral), ACL: zk.OpenACL(), Version: zk.AnyVersion,
 			}
 		}
+		requests[0] = zk.Request{Op: zk.OpMulti, Ops: []zk.Request{creation("/d", nil), {Op: zk.OpDelete, Path: "/d", Version: zk.AnyVersion}}}
 		_, _ = t.visit(t.ctx, oneOf(t.dice, leader, leader, victim), nil, requests...)
-		if t.machines[victim-1].process == nil || t.dice.percent(30) {
+		if t.dice.percent(30) || t.machines[victim-1].process == nil && t.dice.percent(60) {
 			t.kill(victim)
 			t.machines[victim-1].drive.fs = newDisk()
 		}

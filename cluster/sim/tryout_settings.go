@@ -33,6 +33,9 @@ func (t *tryout) trySettings() {
 		if t.machines[i.config.ID-1].process.leads() && t.dice.percent(30) {
 			story = i.quota
 		}
+		if t.dice.percent(5) {
+			story = i.greed
+		}
 		i.visit(t.ctx, func() {
 			i.logInAsRequired()
 			story()
@@ -103,6 +106,13 @@ func (i *inspection) quota() {
 	i.ask(zk.Request{Op: zk.OpDelete, Path: i.node + "/0", Version: zk.AnyVersion}, zk.OK)
 	usage := string(i.ask(zk.Request{Op: zk.OpGetData, Path: quota + "/zookeeper_stats"}, zk.OK).Data)
 	i.require(usage == fmt.Sprintf("count=%d,bytes=%[1]d", used-1), "gives the usage %q for %d nodes of one byte", usage, used-1)
+}
+
+// greed asks in a few bytes for a reply of more than 32 MiB.
+func (i *inspection) greed() {
+	const size, most = 64 << 10, 32 << 20
+	i.ask(creation(i.node, make([]byte, size)), zk.OK)
+	i.ask(zk.Request{Op: zk.OpMultiRead, Ops: slices.Repeat([]zk.Request{{Op: zk.OpGetData, Path: i.node}}, most/size+1)}, zk.ErrBadArguments)
 }
 
 // lifetime shows what kind of node a request makes, by whether the leader reaps it. Opcode and mode can disagree.

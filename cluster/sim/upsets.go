@@ -19,7 +19,7 @@ func (p *process) steadyFor(d time.Duration) bool {
 
 // noteSlowDisk counts a job that keeps a node from acknowledging in time.
 func (p *process) noteSlowDisk() {
-	if now := p.cluster.now(); p.isWriting() && now-p.writingSince > p.config.Tick/2 {
+	if now := p.cluster.now(); p.writingSince != 0 && now-p.writingSince > p.config.Tick/2 {
 		p.slowAt = now
 	}
 }
