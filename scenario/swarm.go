@@ -148,7 +148,12 @@ func (d *swarm) drawWorkloads() {
 	// Under faults, a hundred nodes that may each have been reaped leave too many runs undecided.
 	kinds := slices.DeleteFunc(workloads.Kinds(), func(k workloads.Kind) bool { return k.Name == "sweep" })
 	count := min(d.between(1, 3), len(kinds))
-	perSecond := max(d.scaled(200, 800), 120*count)
+	// Operations are most of a run's cost. Races between requests show within a few busy runs, and the rest need many faults.
+	perSecond := d.scaled(120, 400)
+	if d.percent(10) {
+		perSecond = 800
+	}
+	perSecond = max(perSecond*int(70*swarmTick/time.Millisecond)/int(d.Duration.Milliseconds()), 80*count)
 	for _, index := range d.rng.Perm(len(kinds))[:count] {
 		if kinds[index].Name == "large" && !d.affordLarge() {
 			index = 0
@@ -157,6 +162,9 @@ func (d *swarm) drawWorkloads() {
 		all := clients
 		if kinds[index].ServerReaders {
 			all += d.Nodes
+		}
+		if kinds[index].Name == "set" || kinds[index].Name == "edges" {
+			all *= 2 // each of their steps is several requests
 		}
 		d.Workloads = append(d.Workloads, Workload{Kind: kinds[index].Name, Clients: clients, Rate: max(perSecond/count/all, 5)})
 	}

@@ -1,7 +1,6 @@
 package sim
 
 import (
-	"encoding/binary"
 	"fmt"
 	"time"
 
@@ -134,16 +133,6 @@ func (w *promises) checkDisk(p *process) {
 	dismissed := waited > time.Duration(config.SyncLimit+2)*config.Tick && !p.leads() && w.inTouch(p, p.linkedTo(p.allegiance.leader))
 	if givesUp || dismissed {
 		w.neglected(p, "went on serving after it had waited %v for its disk", waited)
-	}
-}
-
-// checkBatch holds a message of proposals to its size. Only the last may go past that.
-func (w *promises) checkBatch(p *process, proposals []byte) {
-	const lengthAt, payloadAt = 8, 12
-	for at := 0; at < len(proposals); at += payloadAt + int(binary.BigEndian.Uint32(proposals[at+lengthAt:])) {
-		if at >= p.config.ChunkBytes {
-			w.neglected(p, "sent %d bytes of proposals in one message", len(proposals))
-		}
 	}
 }
 

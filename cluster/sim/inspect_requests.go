@@ -107,14 +107,25 @@ func (i *inspection) tallies() {
 
 // flood asks for much and reads nothing. The server must first stop answering, and then stop listening.
 func (i *inspection) flood(ctx context.Context) {
-	const replyBytes, requests = 1 << 10, 5000
-	// A server queues 1,024 requests, and then the rest of the 64 KiB that it has read.
-	const mostAnswered, mostQueued = (clientWindowBytes+server.ClientHighWater)/replyBytes + 5, 1024 + (64<<10)/32
+	const replyBytes, reads, longPath = 1 << 10, 5000, 4 << 10
+	// A server answers until its buffers are full, and lets a write overtake 32 reads.
+	const fill = (clientWindowBytes+server.ClientHighWater)/replyBytes + 5
+	// It then queues 1,024 requests or 1 MiB, and the rest of the 64 KiB that it has read.
+	mostAnswered, mostQueued := int64(fill), 1024+(64<<10)/32
 	create := i.create(zk.OpenACL()...)
 	create.Data = make([]byte, replyBytes)
 	i.ask(create, zk.OK)
 	read := wire.AppendRequest(nil, 1, &zk.Request{Op: zk.OpGetData, Path: i.node})
-	if _, err := i.conn.Write(bytes.Repeat(read, requests)); err != nil || i.scheduler.Sleep(ctx, i.config.Tick) != nil {
+	frames := bytes.Repeat(read, reads)
+	switch i.dice.IntN(3) {
+	case 0:
+		write := wire.AppendRequest(nil, 1, &zk.Request{Op: zk.OpDelete, Path: i.node + "/absent"})
+		frames, mostAnswered = bytes.Repeat(append(bytes.Repeat(read, 20), write...), reads/20), fill+fill/20+40
+	case 1:
+		long := wire.AppendRequest(nil, 1, &zk.Request{Op: zk.OpGetData, Path: "/" + strings.Repeat("a", longPath)})
+		frames, mostQueued = append(bytes.Repeat(read, fill), bytes.Repeat(long, 700)...), fill+(1<<20+64<<10)/longPath
+	}
+	if _, err := i.conn.Write(frames); err != nil || i.scheduler.Sleep(ctx, i.config.Tick) != nil {
 		i.over = true
 	}
 	if p := i.machines[i.config.ID-1].process; p != nil && p.node != nil {
@@ -124,7 +135,7 @@ func (i *inspection) flood(ctx context.Context) {
 		}
 	}
 	// Once the client reads again, the server must go on by itself.
-	for range oneOf(i.dice, 0, 2*mostAnswered) {
+	for range oneOf(i.dice, 0, 2*fill) {
 		if _, err := wire.ReadFrame(i.replies, math.MaxInt32); err != nil {
 			break
 		}

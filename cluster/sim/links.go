@@ -21,6 +21,7 @@ type peer struct {
 	greeted        bool
 	// heard and spoke are when the link last carried something each way.
 	heard, spoke time.Duration
+	said         chatter
 	// timer starts the next dial.
 	timer  *sched.Timer
 	pauses streams.Pauses
@@ -127,6 +128,6 @@ func (s *stream) greet() {
 		to.dialling = nil
 		to.pauses.Linked()
 	}
-	to.heard, p.strandedLooks = p.cluster.now(), 0
+	to.heard, to.said, p.strandedLooks = p.cluster.now(), chatter{}, 0
 	s.adopt()
 }

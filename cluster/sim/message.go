@@ -13,7 +13,7 @@ const (
 	statusKind, followerInfoKind, ackEpochKind, ackNewLeaderKind = 1, 2, 3, 5
 	ackKind, pongKind, requestKind, leaveKind                    = 6, 7, 8, 9
 	leaderInfoKind, diffKind, truncKind, snapKind, chunkKind     = 10, 11, 12, 13, 14
-	proposeKind, noticeKind, membersKind                         = 18, 21, 23
+	proposeKind, commitKind, pingKind, noticeKind, membersKind   = 18, 19, 20, 21, 23
 	// The roles in a status. An elected node has won a vote, and does not serve yet.
 	lookingRole, candidateRole, electedRole = 2, 3, 4
 )

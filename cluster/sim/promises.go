@@ -3,6 +3,7 @@ package sim
 import (
 	"cmp"
 	"math"
+	"slices"
 
 	"github.com/zabotage/zabotage/internal/zoocfg/member"
 	"github.com/zabotage/zabotage/sched"
@@ -77,6 +78,7 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 		return
 	}
 	m := readMessage(frame)
+	w.checkChatter(p, to, &m, frame)
 	kind, attempt, epoch, zxid := m.kind, m.attempt, m.epoch, m.zxid
 	id := p.config.ID
 	own, made, got := &w.words[id], &w.words[to].offers[id], w.words[id].offers[to]
@@ -89,8 +91,9 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 		if p.looking = m.role == lookingRole || m.role == candidateRole; m.role == electedRole {
 			own.announced = stored{current: epoch, last: zxid}
 		}
-	case kind == proposeKind:
-		w.checkBatch(p, m.body)
+		if p.looking && m.number != 0 && !p.config.Reconfig && slices.Contains(p.config.Observers, id) {
+			w.broken(ruleNoQuorum, "Node %d voted, and is an observer.", id)
+		}
 	case kind == leaderInfoKind:
 		if own.announced.current < epoch {
 			own.electedWith = own.announced
