@@ -1,12 +1,14 @@
 package sim
 
 import (
+	"log/slog"
 	"testing"
 	"time"
 
 	"github.com/stretchr/testify/require"
 
 	"github.com/zabotage/zabotage/cluster"
+	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/internal/zabd/streams"
 	"github.com/zabotage/zabotage/store/disk"
 	"github.com/zabotage/zabotage/zk"
@@ -65,6 +67,31 @@ func TestEachPromiseCanBreak(t *testing.T) {
 			_, _ = leader.drive.fs.Create("/currentEpoch.tmp")
 			w.checkLeftovers(leader)
 		}},
+		"a failed call to the disk": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.chores.refused, leader.jobs, leader.chores.jobs = "sync", 0, 0
+			w.checkDisk(leader)
+		}},
+		"files of the log that are not full": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			for range 2 {
+				leader.filing.logEnd = 100
+				w.beganLog(leader)
+			}
+		}},
+		"kept files that are gone": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) { w.checkKept(leader) }},
+		"a snapshot too soon":      {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) { w.reached(leader, server.MarkSnapshotStarted) }},
+		"no heartbeat": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			leader.peers[leader.config.ID%3+1].spoke -= tick
+			w.checkLinks(leader)
+		}},
+		"a commit sent twice": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
+			for range 2 {
+				w.sent(leader, leader.config.ID%3+1, (&message{kind: commitKind}).frame())
+			}
+		}},
+		"files kept for no reason": {ruleNeedlessUpset, func(w *promises, leader *process, _ zk.Epoch) {
+			w.logged(leader, &logEntry{level: slog.LevelWarn, text: string(server.MarkFilesKept)})
+		}},
+		"a counter that is not spent": {ruleNeedlessUpset, func(w *promises, leader *process, _ zk.Epoch) { w.stepsDown(leader, server.MarkCounterWrap) }},
 		"a hung disk": {ruleChoreNeglected, func(w *promises, leader *process, _ zk.Epoch) {
 			leader.chores.appendingSince, leader.chores.now = 1, time.Hour
 			w.checkDisk(leader)
