@@ -110,6 +110,7 @@ func (p *Pending) put(path string, n shadow) {
 	if p.inMulti {
 		p.undo = append(p.undo, undo{path, p.nodes[path]})
 	}
+	must.Hold(p.zxid > p.store.zxid, "a change is pending until its own transaction is applied")
 	n.zxid = p.zxid
 	p.replace(path, n)
 	p.expiries = append(p.expiries, expiry{zxid: p.zxid, path: path})

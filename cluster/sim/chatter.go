@@ -14,6 +14,8 @@ type chatter struct {
 	// repeats counts the copies of status since it was new.
 	repeats int
 	since   time.Duration
+	// follows is set from asking to follow until leaving.
+	follows bool
 }
 
 func (w *promises) checkChatter(p *process, to int, m *message, frame []byte) {
@@ -30,6 +32,11 @@ func (w *promises) checkChatter(p *process, to int, m *message, frame []byte) {
 			said.repeats, said.since = 0, p.chores.now
 		}
 		idle = time.Duration(said.repeats-1)*(p.config.Tick/2) > p.chores.now-said.since
+		if said.follows && m.role != followingRole {
+			w.neglected(p, "stopped following node %d, and did not tell it", to)
+		}
+	case followerInfoKind, leaveKind:
+		said.follows = m.kind == followerInfoKind
 	case ackKind:
 		idle = repeats(&said.ack)
 	case commitKind:

@@ -161,6 +161,13 @@ func (w *promises) checkRecorded(p *process, version zk.Zxid) {
 	}
 }
 
+// requireMark is for what a node has just done. Triggers and the other checks go by its saying so.
+func (w *promises) requireMark(p *process, mark server.Mark) {
+	if !p.dead && p.lastMark != mark {
+		w.neglected(p, "did not log %q", mark)
+	}
+}
+
 // reached follows a node's snapshots, and looks at its files when it has just tidied them.
 func (w *promises) reached(p *process, mark server.Mark) {
 	if w.waived {
@@ -169,6 +176,8 @@ func (w *promises) reached(p *process, mark server.Mark) {
 	switch c, f := &p.chores, &p.filing; mark {
 	case server.MarkRecovered:
 		w.checkLeftovers(p)
+	case server.MarkElected:
+		w.elected(p)
 	case server.MarkFilesKept:
 		f.keeps = true
 	case server.MarkServing:

@@ -36,6 +36,11 @@ func (d *driver) CloseClient(conn server.ConnID) {
 	d.Board.CloseClient(conn)
 }
 
+func (d *driver) ClosePeer(peer int) {
+	d.process.cluster.promises.requireMark(d.process, server.MarkLinkDropped)
+	d.Board.ClosePeer(peer)
+}
+
 // Start is a step before which the process can die.
 func (d *driver) Start(job *server.Job) {
 	p := d.process
@@ -44,7 +49,9 @@ func (d *driver) Start(job *server.Job) {
 	}
 	done := jobDone{job: job, process: p}
 	if job.Background {
-		p.snapshotJobs++
+		if p.snapshotJobs++; p.snapshotJobs > 1 {
+			p.cluster.promises.neglected(p, "writes two snapshots at once")
+		}
 	} else {
 		p.writingSince, p.strandedLooks = p.cluster.now(), 0
 		p.chores.beginLogJob(p.node.LastLogged(), p.status.Serving())
@@ -77,7 +84,9 @@ func (j jobDone) tell(node *server.Node) {
 	p.chores.wrote = true
 	p.chores.stir()
 	node.JobDone(j.job)
-	if !j.job.Background {
+	if j.job.Background {
+		p.cluster.promises.requireMark(p, server.MarkSnapshotStored)
+	} else {
 		p.noteSlowDisk()
 		p.writingSince, p.chores.appendingSince = 0, 0
 	}

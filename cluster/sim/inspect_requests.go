@@ -77,6 +77,8 @@ func (i *inspection) malformed() {
 	}
 	_, code := i.send(zk.Request{Op: zk.OpMultiRead, Ops: []zk.Request{create}})
 	i.require(code == zk.ErrMarshalling, "answered a multiRead that held a write with %q", code.Error())
+	_, code = i.send(tried(oneOf(i.dice, zk.Request{Op: zk.OpGetData, Path: "/"}, zk.Request{Op: zk.OpGetChildren, Path: "/"})))
+	i.require(code == zk.ErrMarshalling, "answered a multi that held a read with %q", code.Error())
 	if i.dice.percent(50) {
 		answer := i.exchange(codec.EndFrame(make([]byte, codec.LengthSize+1+i.dice.IntN(7)), 0))
 		i.require(answer == nil, "answered a frame that was too short for a header")

@@ -142,7 +142,12 @@ func (i *inspection) shakeHands() {
 	if i.dice.percent(5) {
 		request.Session, due = 1, 0
 	}
-	reply, err := wire.DecodeConnectReply(i.exchange(wire.AppendConnectRequest(nil, request)))
+	// A request that does not wait for the handshake's answer must still be answered after it.
+	frames, hasty := wire.AppendConnectRequest(nil, request), due != 0 && len(i.config.RequiredSchemes) == 0 && i.dice.percent(20)
+	if hasty {
+		frames = wire.AppendRequest(frames, 1, &zk.Request{Op: zk.OpPing})
+	}
+	reply, err := wire.DecodeConnectReply(i.exchange(frames))
 	i.require(err == nil && int64(reply.TimeoutMillis) == due.Milliseconds() && reply.HasReadOnly == request.HasReadOnly,
 		"answered the handshake %+v with %+v, where a timeout of %v was due", request, reply, due)
 	if i.session, i.password = reply.Session, reply.Password; due == 0 {
@@ -152,6 +157,9 @@ func (i *inspection) shakeHands() {
 		if p := i.machines[i.config.ID-1].process; p != nil && p.inspected != nil && p.inspected.session == i.session {
 			i.tenure = p.inspected
 		}
+	}
+	if hasty {
+		i.sendFrame(zk.OpPing, nil)
 	}
 }
 

@@ -22,6 +22,8 @@ type peer struct {
 	// heard and spoke are when the link last carried something each way.
 	heard, spoke time.Duration
 	said         chatter
+	// hasLooked and hasVoted say that it has ever told this process that it looks for a leader, and that it wants this one.
+	hasLooked, hasVoted bool
 	// timer starts the next dial.
 	timer  *sched.Timer
 	pauses streams.Pauses

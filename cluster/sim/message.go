@@ -15,7 +15,7 @@ const (
 	leaderInfoKind, diffKind, truncKind, snapKind, chunkKind     = 10, 11, 12, 13, 14
 	proposeKind, commitKind, pingKind, noticeKind, membersKind   = 18, 19, 20, 21, 23
 	// The roles in a status. An elected node has won a vote, and does not serve yet.
-	lookingRole, candidateRole, electedRole = 2, 3, 4
+	lookingRole, candidateRole, electedRole, followingRole = 2, 3, 4, 6
 )
 
 // message is the simulator's own reading of a frame between peers, so that it shares no mistake with the server's.

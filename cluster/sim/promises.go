@@ -91,8 +91,8 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 		if p.looking = m.role == lookingRole || m.role == candidateRole; m.role == electedRole {
 			own.announced = stored{current: epoch, last: zxid}
 		}
-		if p.looking && m.number != 0 && !p.config.Reconfig && slices.Contains(p.config.Observers, id) {
-			w.broken(ruleNoQuorum, "Node %d voted, and is an observer.", id)
+		if p.looking {
+			w.voted(p, to, &m)
 		}
 	case kind == leaderInfoKind:
 		if own.announced.current < epoch {
@@ -122,6 +122,34 @@ func (w *promises) sent(p *process, to int, frame []byte) {
 		own.acked, own.joined = max(own.acked, got.end), got.epoch
 		w.requireStored(p.machine, urgent, "acknowledged NEWLEADER", stored{got.epoch, got.epoch, got.end})
 	}
+}
+
+// voted hears the status of a node that is looking for a leader. Discovery makes up for a careless election, at the cost of another.
+func (w *promises) voted(p *process, to int, m *message) {
+	id := p.config.ID
+	if receiver := w.cluster.machines[to-1].process; receiver != nil {
+		from := &receiver.peers[id]
+		from.hasLooked, from.hasVoted = true, from.hasVoted || m.number == uint64(to)
+	}
+	if m.number != 0 && !p.config.Reconfig && slices.Contains(p.config.Observers, id) {
+		w.broken(ruleNoQuorum, "Node %d voted, and is an observer.", id)
+	}
+	if m.role == candidateRole && !p.isQuorum(func(other int) bool { return p.peers[other].hasLooked }) {
+		w.broken(ruleNoQuorum, "Node %d stood for election, and had never heard from a quorum that was looking for a leader.", id)
+	}
+}
+
+func (w *promises) elected(p *process) {
+	if w.binding(p) && !p.isQuorum(func(other int) bool { return p.peers[other].hasVoted }) {
+		w.broken(ruleNoQuorum, "Node %d took itself for elected, and no quorum had ever voted for it.", p.config.ID)
+	}
+}
+
+// isQuorum counts a process itself, and the other nodes that pass a test.
+func (p *process) isQuorum(test func(id int) bool) bool {
+	return !slices.ContainsFunc(p.node.Electorates(), func(voters []int) bool {
+		return !majorityOf(voters, func(id int) bool { return id == p.config.ID || test(id) })
+	})
 }
 
 func (w *word) promise(epoch zk.Epoch, leader int, history stored) {
@@ -186,14 +214,11 @@ func (w *promises) beganToLead(p *process, epoch zk.Epoch) {
 		w.broken(ruleCommitForgotten, "Node %d began to lead epoch %d with transactions up to %v, and %v was committed.", leader, epoch, has, w.committed)
 		return
 	}
-	for _, voters := range p.node.Electorates() {
-		if !majorityOf(voters, func(id int) bool {
-			return id == leader || w.words[id].pledges[epoch].backs(leader, w.words[leader].electedWith)
-		}) ||
-			!majorityOf(voters, func(id int) bool { return id == leader || w.words[id].joined >= epoch }) {
-			w.broken(ruleNoQuorum, "Node %d began to lead epoch %d before a majority of %v had promised it that epoch, shown no better history, and taken its own.", leader, epoch, voters)
-			return
-		}
+	if !p.isQuorum(func(id int) bool { return w.words[id].pledges[epoch].backs(leader, w.words[leader].electedWith) }) ||
+		!p.isQuorum(func(id int) bool { return w.words[id].joined >= epoch }) {
+		w.broken(ruleNoQuorum, "Node %d began to lead epoch %d before a quorum of %v had promised it that epoch, shown no better history, and taken its own.",
+			leader, epoch, p.node.Electorates())
+		return
 	}
 	w.requireStored(p.machine, urgent, "began to lead", stored{epoch, epoch, has})
 }
@@ -246,10 +271,7 @@ func (w *promises) barrier(p *process, confirmed bool) {
 	if len(own.asked) > 0 {
 		asked, own.asked = own.asked[0], own.asked[1:]
 	}
-	for _, voters := range p.node.Electorates() {
-		if !majorityOf(voters, func(id int) bool { return id == leader || w.words[id].ponged[leader] > asked }) {
-			w.broken(ruleNoQuorum, "Node %d confirmed that it still led, and no majority of %v had answered it since the request came.", leader, voters)
-			return
-		}
+	if !p.isQuorum(func(id int) bool { return w.words[id].ponged[leader] > asked }) {
+		w.broken(ruleNoQuorum, "Node %d confirmed that it still led, and no quorum of %v had answered it since the request came.", leader, p.node.Electorates())
 	}
 }

@@ -122,7 +122,7 @@ func (w *promises) checkFinished(p *process) {
 	switch {
 	case leader == nil || !leader.leads() || leader.status.Epoch != status.Epoch:
 		undone("served without a leader")
-	case p.leads() && !p.hasQuorum(func(*process) bool { return true }):
+	case p.leads() && !p.isQuorum(func(id int) bool { return p.linkedTo(id) != nil }):
 		undone("led without a quorum")
 	case status.Zxid != leader.node.LastLogged():
 		undone("had not applied all that was proposed")
@@ -133,13 +133,6 @@ func (w *promises) checkFinished(p *process) {
 		undone("had not answered a client")
 	}
 	w.checkChores(p, status, conns)
-}
-
-// hasQuorum counts a process itself, and those linked to it that pass a test.
-func (p *process) hasQuorum(test func(*process) bool) bool {
-	return !slices.ContainsFunc(p.node.Electorates(), func(voters []int) bool {
-		return !majorityOf(voters, func(id int) bool { return id == p.config.ID || p.linkedTo(id) != nil && test(p.linkedTo(id)) })
-	})
 }
 
 // checkLinks holds a node to its heartbeats, and to giving up on a peer that has none.

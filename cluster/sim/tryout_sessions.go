@@ -17,10 +17,37 @@ func (t *tryout) shortenSessions() {
 
 func (t *tryout) trySessions() {
 	leader, followers := t.roles()
-	i := t.inspection(followers[0], 0)
-	i.visit(t.ctx, func() { t.abandonConnection(i, oneOf(t.dice, leader, followers[1])) })
-	i = t.inspection(followers[0], 1)
-	i.visit(t.ctx, func() { t.holdUpLeader(i, leader) })
+	for _, story := range []func(*inspection){
+		func(i *inspection) { t.impersonate(i, oneOf(t.dice, t.all()...)) },
+		func(i *inspection) { t.abandonConnection(i, oneOf(t.dice, leader, followers[1])) },
+		func(i *inspection) { t.holdUpLeader(i, leader) },
+	} {
+		i := t.inspection(followers[0], 0)
+		i.visit(t.ctx, func() { story(i) })
+	}
+}
+
+// resume shows a password for another's session on a new connection, and gives that connection to use.
+func (t *tryout) resume(owner *inspection, node int, password []byte, use func(*inspection)) {
+	i := t.inspection(node, 0)
+	i.conn = &clientConn{}
+	hangUp, err := t.machines[node-1].call(t.ctx, i.conn)
+	if owner.over || err != nil {
+		return
+	}
+	defer hangUp()
+	i.replies = bufio.NewReader(i.conn)
+	i.exchange(wire.AppendConnectRequest(nil, wire.ConnectRequest{Session: owner.session, Password: password}))
+	use(i)
+}
+
+// impersonate shows a wrong password. That must be refused, and take nothing from the session's owner.
+func (t *tryout) impersonate(owner *inspection, node int) {
+	t.resume(owner, node, make([]byte, len(owner.password)), func(impostor *inspection) {
+		impostor.requireHangUp()
+		owner.ask(owner.create(zk.OpenACL()...), zk.OK)
+		t.require(!owner.over, "A wrong password at node %d cost a session its connection.", node)
+	})
 }
 
 func (t *tryout) keepAlive(i *inspection, d time.Duration) {
@@ -31,18 +58,11 @@ func (t *tryout) keepAlive(i *inspection, d time.Duration) {
 
 // abandonConnection moves a session to another node, and keeps it alive there. The first must close its connection all the same.
 func (t *tryout) abandonConnection(old *inspection, node int) {
-	moved := t.inspection(node, 0)
-	moved.conn = &clientConn{}
-	hangUp, err := t.machines[node-1].call(t.ctx, moved.conn)
-	if old.over || err != nil {
-		return
-	}
-	defer hangUp()
-	moved.replies = bufio.NewReader(moved.conn)
-	moved.exchange(wire.AppendConnectRequest(nil, wire.ConnectRequest{Session: old.session, Password: old.password}))
-	t.keepAlive(moved, 2*tryoutTick)
-	old.requireHangUp()
-	t.require(!moved.over, "Node %d gave up a session that had moved to it, and was heard from.", node)
+	t.resume(old, node, old.password, func(moved *inspection) {
+		t.keepAlive(moved, 2*tryoutTick)
+		old.requireHangUp()
+		t.require(!moved.over, "Node %d gave up a session that had moved to it, and was heard from.", node)
+	})
 }
 
 // holdUpLeader pauses the leader for longer than a timeout. It must read the renewals that wait for it before it expires anything.

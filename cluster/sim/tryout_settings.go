@@ -1,9 +1,11 @@
 package sim
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
+	"github.com/zabotage/zabotage/internal/wire"
 	"github.com/zabotage/zabotage/internal/zabd/server"
 	"github.com/zabotage/zabotage/store"
 	"github.com/zabotage/zabotage/zk"
@@ -28,7 +30,7 @@ func (t *tryout) drawSettings() {
 func (t *tryout) trySettings() {
 	for visit := 0; visit < 12 && t.rule == ""; visit++ {
 		i := t.inspection(oneOf(t.dice, t.all()...), visit)
-		story := oneOf(t.dice, i.switches, func() { i.lifetime(t) })
+		story := oneOf(t.dice, i.switches, i.reach, func() { i.lifetime(t) })
 		// A leader judges by what it has applied, and a follower may answer before that.
 		if t.machines[i.config.ID-1].process.leads() && t.dice.percent(30) {
 			story = i.quota
@@ -103,9 +105,23 @@ func (i *inspection) quota() {
 	}
 	grow := zk.Request{Op: zk.OpSetData, Path: i.node, Data: []byte("xx"), Version: zk.AnyVersion}
 	i.ask(tried(grow), either(i.config.Store.EnforceQuota && key == "byteHardLimit", zk.ErrQuotaExceeded, allowed))
+	// A limit that is already passed refuses only what would add to it.
+	i.ask(zk.Request{Op: zk.OpSetData, Path: quota + "/zookeeper_limits", Data: []byte(key + "=0"), Version: zk.AnyVersion}, zk.OK)
+	i.ask(tried(grow), either(i.config.Store.EnforceQuota && key == "byteHardLimit", zk.ErrQuotaExceeded, allowed))
+	i.ask(tried(creation(i.node+"/empty", nil)), either(i.config.Store.EnforceQuota && key == "countHardLimit", zk.ErrQuotaExceeded, allowed))
 	i.ask(zk.Request{Op: zk.OpDelete, Path: i.node + "/0", Version: zk.AnyVersion}, zk.OK)
 	usage := string(i.ask(zk.Request{Op: zk.OpGetData, Path: quota + "/zookeeper_stats"}, zk.OK).Data)
 	i.require(usage == fmt.Sprintf("count=%d,bytes=%[1]d", used-1), "gives the usage %q for %d nodes of one byte", usage, used-1)
+}
+
+// reach sets a recursive watch where a run's clients would drown in events, or on a name that only begins like another.
+func (i *inspection) reach() {
+	path := oneOf(i.dice, "/", "/", i.node, i.node[:len(i.node)-1])
+	i.ask(zk.Request{Op: zk.OpAddWatch, Path: path, Kind: zk.WatchRecursive}, zk.OK)
+	first := i.exchange(wire.AppendRequest(nil, 1, new(creation(i.node, nil))))
+	heard := bytes.HasPrefix(first, []byte{0xff, 0xff, 0xff, 0xff})
+	i.require(heard == (path == "/" || path == i.node), "is wrong about whether a recursive watch on %s covers %s", path, i.node)
+	i.over = true
 }
 
 // greed asks in a few bytes for a reply of more than 32 MiB.

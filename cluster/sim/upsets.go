@@ -124,9 +124,12 @@ func (w *promises) stepsDown(p *process, reason server.Mark) {
 		// It is to wait a heartbeat for what it has proposed.
 		needless = slices.Contains(slices.Concat(p.node.Electorates()...), id) || !p.isUpToDate() && p.chores.now-p.changedAt < p.config.Tick/2
 	default:
-		needless = w.calm(p, p) && p.hasQuorum(func(f *process) bool {
-			return f.status.Serving() && f.allegiance == allegiance{id, p.status.Epoch} && w.calm(p, f)
-		})
+		follows := func(other int) bool {
+			f := p.linkedTo(other)
+			return w.calm(p, f) && f.status.Serving() && f.allegiance == allegiance{id, p.status.Epoch}
+		}
+		// The one reason that it does not give is a disk that hangs.
+		needless = p.isQuorum(follows) || reason != server.MarkQuorumLost && p.writingSince == 0
 	}
 	if needless {
 		w.broken(ruleNeedlessUpset, "Node %d stopped leading epoch %d with no cause. Its last step was %q.", id, p.status.Epoch, reason)
