@@ -95,8 +95,10 @@ func (n *Node) mayHoldQuorum() bool {
 		if p.learner != nil {
 			return n.leading.phase > discovering || p.learner.phase < awaitingHistory || p.learner.promised
 		}
+		// One with a better history would topple this leader, or else stands back until it is gone.
 		s := n.recent(p)
-		return p.objection == noObjection && (s.looking() || s.role == roleBusy || s.role == roleFollowing && s.vote == n.config.ID)
+		mayJoin := s.looking() && s.history.compare(n.history()) <= 0
+		return p.objection == noObjection && (mayJoin || s.role == roleBusy || s.role == roleFollowing && s.vote == n.config.ID)
 	})
 }
 
