@@ -67,7 +67,8 @@ func TestLeaderWithAHungDiskStepsAside(t *testing.T) {
 	e.requireApplied("a", 1, 2)
 }
 
-func TestBestHistoryWithoutAQuorumDoesNotBlockTheRest(t *testing.T) {
+// toppled returns five voters, of which 5 has the best history and reaches only 3. It has toppled 3 once, and now stands back. The disk of 1 is held.
+func toppled(t *testing.T) *ensemble {
 	e := running(t, 5)
 	for id := 1; id < 5; id++ {
 		e.stall(5, id)
@@ -80,9 +81,26 @@ func TestBestHistoryWithoutAQuorumDoesNotBlockTheRest(t *testing.T) {
 	e.member(1).diskHeld = true // so that 5's history reaches 3 before a quorum's does
 	e.settle()
 	require.Contains(t, e.member(3).steps, StepBetterHistory)
+	return e
+}
+
+func TestBestHistoryWithoutAQuorumDoesNotBlockTheRest(t *testing.T) {
+	e := toppled(t)
 	e.member(1).diskHeld = false
 	e.wait(200 * time.Millisecond)
 	require.Equal(t, []int{3, 3, 3, 0, 3}, e.leaders())
+}
+
+func TestLeaderDoesNotWaitForANodeThatStandsBack(t *testing.T) {
+	e := toppled(t)
+	e.member(1).diskHeld = false
+	e.member(3).diskHeld = true
+	e.until(func() bool { return e.member(3).node.leading != nil && e.member(1).node.following != nil })
+	e.crash(2)
+	e.link(5, 1)
+	e.member(3).diskHeld = false
+	e.wait(200 * time.Millisecond)
+	require.Equal(t, []int{5, 0, 5, 0, 5}, e.leaders())
 }
 
 func TestRingOfMajoritiesElectsOneLeader(t *testing.T) {
