@@ -15,7 +15,7 @@ type Sim struct {
 	Splits       int           `yaml:"splits,omitempty" doc:"The percentage of writes that arrive in pieces."`
 	Spikes       int           `yaml:"spikes,omitempty" doc:"The percentage of packets and fsyncs that take up to ten times longer."`
 	ReflexSteps  int           `yaml:"reflexSteps,omitempty" doc:"How many sends and file-system calls may pass between a trigger and its kill or pause."`
-	Inspect      bool          `yaml:"inspect,omitempty" doc:"Add a client that knows zabd's exact answers to logins and odd requests."`
+	Inspect      bool          `yaml:"inspect,omitempty" doc:"Add a client that knows zabd's exact answers, circumstances that no fault brings about, and tryouts after the run."`
 	NoInvariants bool          `yaml:"noInvariants,omitempty" doc:"Judge only what clients see, and not the servers' insides."`
 }
 

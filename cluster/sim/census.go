@@ -111,9 +111,6 @@ func office(p *process, status server.Status) []count {
 	counts := []count{within("learners", status.Learners, status.SyncedFollowers+status.SyncedObservers, links)}
 	if !p.config.Reconfig {
 		counts = append(counts, exactly("voters", status.Voters, len(p.config.Voters)))
-		if status.Role != server.Looking && (status.Role == server.Observing) != slices.Contains(p.config.Observers, p.config.ID) {
-			counts = append(counts, exactly("votes as "+string(status.Role), 1, 0))
-		}
 	}
 	if status.Role != server.Leader {
 		return counts

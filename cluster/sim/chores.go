@@ -2,6 +2,7 @@ package sim
 
 import (
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/zabotage/zabotage/internal/zabd/server"
@@ -26,7 +27,8 @@ type chores struct {
 	appendingSince time.Duration
 	// applied is all that the node has applied, and unsaved the part since the last snapshot began.
 	applied, unsaved amount
-	snapshots        int64
+	// snapshots counts those begun.
+	snapshots int64
 	// restedSweeps have certainly passed since the node last applied or wrote anything, the last of them by restedAt.
 	restedSweeps int
 	restedAt     time.Duration
@@ -105,6 +107,9 @@ func (w *promises) checkChores(p *process, status server.Status, conns []server.
 			w.neglected(p, "kept a connection that had been silent for %v, with a timeout of %v", silence, conn.Timeout)
 		}
 	}
+	if !p.config.Reconfig && status.Role != server.Looking && (status.Role == server.Observing) != slices.Contains(p.config.Observers, p.config.ID) {
+		w.neglected(p, "calls itself %s, and the observers are %v", status.Role, p.config.Observers)
+	}
 	if p.config.Reconfig && status.Role == server.Leader && status.Zxid == max(p.node.LastLogged(), w.committed) {
 		w.checkMembers(p, status.Members)
 	}
@@ -119,7 +124,8 @@ func (w *promises) checkChores(p *process, status server.Status, conns []server.
 	}
 }
 
-// checkDisk follows each turn. A node whose disk fails must stop. One whose disk hangs must give up its role, so that its clients and its peers go on without it.
+// checkDisk follows each turn. A node whose disk fails must stop. One whose disk hangs must
+// give up its role or be dismissed, so that its clients and its peers go on without it.
 func (w *promises) checkDisk(p *process) {
 	c, config := &p.chores, &p.config
 	if c.refused != "" && p.jobs == 0 && c.jobs == 0 {

@@ -97,21 +97,22 @@ func (w *promises) drillFormat(p *process, fs *memfs.FS, target string, sound *c
 // drillDirectory does what an operator might: leave a file of their own or of Apache's, or clear out all of one kind.
 func (w *promises) drillDirectory(p *process, fs *memfs.FS, sound *contents) {
 	files := fs.Files()
-	hasSnapshot, opens, deed := len(finished(files, snapshotPrefix)) > 0, true, ""
+	hasSnapshot, opens, deed := len(finished(files, snapshotPrefix)) > 0, true, "nothing but snapshots"
+	leave := func(names ...string) {
+		deed = oneOf(w.dice, names...)
+		_, _ = fs.Create(dataDir + deed) // which memory never refuses
+	}
 	switch roll := w.dice.IntN(3); {
 	case roll == 0 && hasSnapshot:
-		opens, deed = false, "nothing left but its snapshots"
+		opens = false
 		for _, name := range slices.DeleteFunc(files, func(name string) bool { return isKind(name, snapshotPrefix) }) {
 			_ = fs.Remove(name) // which is there
 		}
 	case roll == 1:
-		// An import leaves Apache's files beside its snapshot.
-		opens, deed = hasSnapshot, oneOf(w.dice, "version-2", "log.1", "snapshot.2a.gz")
+		opens = hasSnapshot // an import leaves Apache's files beside its snapshot
+		leave("version-2", "log.1", "snapshot.2a.gz")
 	default:
-		deed = oneOf(w.dice, "myid", "log.txt", "snapshot.old", "keep.me", "notes.1", "notes.tmp", "log.00000000-00000000-0000000000000000x")
-	}
-	if !strings.Contains(deed, " ") {
-		_, _ = fs.Create(dataDir + deed) // which memory never refuses
+		leave("myid", "log.txt", "snapshot.old", "keep.me", "notes.1", "notes.tmp", "log.00000000-00000000-0000000000000000x")
 	}
 	before := len(fs.Files())
 	found, err := p.readContents(fs)

@@ -159,7 +159,8 @@ func (i *inspection) shakeHands() {
 		}
 	}
 	if hasty {
-		i.sendFrame(zk.OpPing, nil)
+		_, code := i.sendFrame(zk.OpPing, nil)
+		i.require(code == zk.OK, "answered a ping behind the handshake with %q", code.Error())
 	}
 }
 

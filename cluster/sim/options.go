@@ -24,7 +24,7 @@ type Options struct {
 	// ReflexSteps is how many effects and file-system calls may pass between a trigger and its reflex.
 	ReflexSteps int
 	// Inspect adds what no history records: a client that knows zabd's exact answers to logins and odd
-	// requests, circumstances that no fault brings about, and a tryout on a second ensemble after the run.
+	// requests, circumstances that no fault brings about, and tryouts on other ensembles after the run.
 	Inspect bool
 	// NoInvariants stops the watch on the servers' insides, so that only what clients see is judged.
 	NoInvariants bool

@@ -56,10 +56,11 @@ type process struct {
 	chores     chores
 	filing     filing
 	allegiance allegiance
-	// looking says that its last status had neither leader nor office, and changedAt is when it last proposed a change of membership.
-	looking   bool
+	lastMark   server.Mark
+	// looking says that its last status had neither a leader nor an office.
+	looking bool
+	// changedAt is when it last proposed a change of membership, by its own clock.
 	changedAt time.Duration
-	lastMark  server.Mark
 	// upsetAt is when it last booted, woke or had its clock set, and slowAt when its disk was last slow.
 	upsetAt, slowAt time.Duration
 	// writingSince is when the log's job began, if one is under way.

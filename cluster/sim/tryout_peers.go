@@ -49,6 +49,8 @@ func (t *tryout) damageTree() {
 		t.kill(absent...)
 		t.start(victim)
 	}
+	// Nobody checks a leader's tree before it serves, so the victim is excused that if all start again.
+	mayLead := false
 	if len(absent) > 0 {
 		// With a bare quorum, nobody can tell which tree is right.
 		if !t.await("a dispute", func() bool { return t.reached[string(server.MarkTreeDisputed)] > 0 }) {
@@ -57,24 +59,19 @@ func (t *tryout) damageTree() {
 		t.sleep(2 * tryoutTick)
 		t.require(t.machines[victim-1].process != nil, "Node %d ended, though no quorum had outvoted it.", victim)
 		t.require(t.reached[string(server.MarkTreeDisputed)] == 1, "Node %d complained of one dispute again and again.", victim)
-		if t.dice.percent(50) {
-			t.leadOnDamagedTree(victim, others)
+		if mayLead = t.dice.percent(50); mayLead {
+			t.tamper = nil
+			t.kill(others...)
+			t.kill(victim)
+			t.start(victim)
 		}
 		t.start(others...)
 	}
 	t.await(fmt.Sprintf("node %d, whose tree is damaged, to end", victim), func() bool { return t.machines[victim-1].process == nil })
-	t.require(!inSnapshot || t.machines[victim-1].lastServed < t.now()-tryoutTick || t.tamper == nil, "Node %d took clients with a damaged tree.", victim)
+	t.require(!inSnapshot || t.machines[victim-1].lastServed < t.now()-tryoutTick || mayLead, "Node %d took clients with a damaged tree.", victim)
 	if t.awaitServing(others...) {
 		t.write(oneOf(t.dice, others...), creation("/after", nil))
 	}
-}
-
-// leadOnDamagedTree starts all again, when the victim may well win the election.
-func (t *tryout) leadOnDamagedTree(victim int, others []int) {
-	t.tamper = nil
-	t.kill(others...)
-	t.kill(victim)
-	t.start(victim)
 }
 
 // forgeMessages changes messages and gives them true checksums, as a peer with a bug might. A server may then refuse anything, or
