@@ -100,7 +100,9 @@ func (o *observer) Reached(mark server.Mark) {
 	if o.dead {
 		return
 	}
-	o.lastMark = mark
+	if mark != server.MarkExpiryInterrupt { // which follows the reason for stepping down
+		o.lastMark = mark
+	}
 	o.cluster.reached[string(mark)]++
 	o.cluster.promises.reached((*process)(o), mark)
 	if r := o.cluster.rehearsal; r != nil {

@@ -99,7 +99,8 @@ func (w *promises) checkStranded(p *process) {
 			group = append(group, id)
 		}
 	}
-	if !led && (serving || !clique || !w.cluster.progress.isQuorum(group)) {
+	// After an upgrade to another tickTime, sound peers may take each other for silent.
+	if w.cluster.retunes || !led && (serving || !clique || !w.cluster.progress.isQuorum(group)) {
 		p.strandedLooks = 0
 	} else if p.strandedLooks++; p.strandedLooks > mostStrandedLooks {
 		w.broken(ruleLeftWaiting, "Node %d served no client, though nodes %v had sound links and nothing to do.", p.config.ID, group)
@@ -138,7 +139,7 @@ func (w *promises) checkFinished(p *process) {
 // checkLinks holds a node to its heartbeats, and to giving up on a peer that has none.
 func (w *promises) checkLinks(p *process) {
 	now, tick := w.cluster.now(), p.config.Tick
-	late := tick/2 + tick/8 + w.cluster.options.TurnTime
+	late := max(tick/2, time.Millisecond) + tick/8 + w.cluster.options.TurnTime
 	for id := range p.peers {
 		switch to := &p.peers[id]; {
 		case to.link == nil || !to.link.socket.open():

@@ -129,7 +129,7 @@ func (w *promises) stepsDown(p *process, reason server.Mark) {
 			return w.calm(p, f) && f.status.Serving() && f.allegiance == allegiance{id, p.status.Epoch}
 		}
 		// The one reason that it does not give is a disk that hangs.
-		needless = p.isQuorum(follows) || reason != server.MarkQuorumLost && p.writingSince == 0
+		needless = p.isQuorum(follows) || reason != server.MarkQuorumLost && w.calm(p, p)
 	}
 	if needless {
 		w.broken(ruleNeedlessUpset, "Node %d stopped leading epoch %d with no cause. Its last step was %q.", id, p.status.Epoch, reason)

@@ -19,11 +19,11 @@ var witness = []edit{
 	{File: "cluster/sim/driver.go", Find: `o.cluster.invariants.applied(`, Replace: `
 		o.log.add(logEntry{at: o.cluster.now(), text: fmt.Sprint("witness applies ", uint64(proposal.Zxid), crc32.ChecksumIEEE(proposal.Payload), checksum())})
 		o.cluster.invariants.applied(`},
-	{File: "cluster/sim/driver.go", Find: `(*process)(o).setStatus(status)`, Replace: `
+	{File: "cluster/sim/driver.go", Find: `p.setStatus(status)`, Replace: `
 		if !status.Serving() {
 			o.log.add(logEntry{at: o.cluster.now(), text: "witness rests 0 0 0"})
 		}
-		(*process)(o).setStatus(status)`},
+		p.setStatus(status)`},
 	{File: "cluster/sim/process.go", Find: `func (p *process) die() {`, Replace: `func (p *process) die() {
 		p.log.add(logEntry{at: p.cluster.now(), text: "witness dies 0 0 0"})`},
 	{File: "internal/zabd/server/sequencer.go", Find: `import (`, Replace: `import (witnessfmt "fmt"; "hash/crc32"`},
