@@ -109,6 +109,9 @@ func (n *Node) flushLeader() {
 		n.look()
 		return
 	}
+	if n.voter {
+		n.establish() // news that a change is committed can complete a quorum, with no word from any learner
+	}
 	for _, p := range n.peers {
 		if p.learner != nil {
 			n.feed(p)

@@ -201,3 +201,19 @@ func TestNodeThatWasAwayHearsWhereToLook(t *testing.T) {
 	e.settle()
 	require.Equal(t, []string{"123", "45"}, e.member(1).sought)
 }
+
+func TestNewsOfACommittedChangeCompletesAnElection(t *testing.T) {
+	e := dynamic(t)
+	e.crash(4, 5)
+	e.proposeChange(3, "123>2")
+	e.until(func() bool { return len(e.member(3).applied) == 1 })
+	e.cut(3, 1)
+	e.cut(3, 2)
+	e.until(func() bool { return e.member(2).node.leading != nil })
+	require.Len(t, e.member(2).node.Voters(), 2)
+	e.stall(1, 2)
+	e.settle()
+	e.link(3, 2)
+	e.settle()
+	require.Equal(t, 2, e.member(2).leader)
+}
