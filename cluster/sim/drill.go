@@ -97,17 +97,22 @@ func (w *promises) drillFormat(p *process, fs *memfs.FS, target string, sound *c
 // drillDirectory does what an operator might: leave a file of their own or of Apache's, or clear out all of one kind.
 func (w *promises) drillDirectory(p *process, fs *memfs.FS, sound *contents) {
 	files := fs.Files()
-	hasSnapshot, opens, deed := len(finished(files, snapshotPrefix)) > 0, true, "nothing but snapshots"
+	hasSnapshot, opens, deed := len(finished(files, snapshotPrefix)) > 0, true, ""
 	leave := func(names ...string) {
 		deed = oneOf(w.dice, names...)
 		_, _ = fs.Create(dataDir + deed) // which memory never refuses
 	}
-	switch roll := w.dice.IntN(3); {
-	case roll == 0 && hasSnapshot:
-		opens = false
-		for _, name := range slices.DeleteFunc(files, func(name string) bool { return isKind(name, snapshotPrefix) }) {
+	remove := func(what string, test func(name string) bool) {
+		opens, deed = false, what
+		for _, name := range slices.DeleteFunc(files, func(name string) bool { return !test(name) }) {
 			_ = fs.Remove(name) // which is there
 		}
+	}
+	switch roll := w.dice.IntN(3); {
+	case roll == 0 && hasSnapshot && w.dice.percent(50):
+		remove("nothing but snapshots", func(name string) bool { return !isKind(name, snapshotPrefix) })
+	case roll == 0 && sound.state.AcceptedEpoch != 0:
+		remove("no log", func(name string) bool { return isKind(name, logPrefix) })
 	case roll == 1:
 		opens = hasSnapshot // an import leaves Apache's files beside its snapshot
 		leave("version-2", "log.1", "snapshot.2a.gz")

@@ -53,7 +53,7 @@ func (c *Cluster) drawCircumstances(config *server.Config, nodes int) {
 		config.LogDir = separateLogDir
 	}
 	if !config.Reconfig && c.inspector.percent(35) {
-		c.veteran, c.tamper = 1+c.inspector.IntN(nodes), c.translate
+		c.veteran, c.tamper, c.bareSnapshots = 1+c.inspector.IntN(nodes), c.translate, true
 	}
 }
 

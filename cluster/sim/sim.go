@@ -43,6 +43,9 @@ type Cluster struct {
 	tamper func(from *process, to int, frame []byte) []byte
 	// veteran, if not zero, is a node whose links carry the first release's protocol.
 	veteran int
+	// bareSnapshots says that some may come without a lineage, as the first release's and imported ones do.
+	// Only they leave a history that a leader cannot recognise.
+	bareSnapshots bool
 	// retunes says that an upgrade changes the config.
 	retunes bool
 }

@@ -46,6 +46,9 @@ func (t *tryout) plots() []plot {
 		{name: "a forgotten promise", nodes: three, play: t.returnWithPromise},
 		{name: "lost epoch files", nodes: three, play: t.returnWithoutEpochs},
 		{name: "a majority that lost its data", nodes: three, play: t.outliveMajority},
+		{name: "imported data", nodes: three, prepare: t.importData, play: t.outgrowImport},
+		{name: "a snapshot from the first release", nodes: three, prepare: t.keepNoRecentLog, play: t.replaceBareSnapshot},
+		{name: "a disk that hangs", nodes: []int{1, 3, 3}, play: t.hangDisk},
 		{name: "short sessions", nodes: three, prepare: t.shortenSessions, play: t.trySessions},
 	}
 }

@@ -19,10 +19,7 @@ func (t *tryout) returnWithPromise() {
 	m := t.machines[followers[0]-1]
 	promised := m.process.status.Epoch + zk.Epoch(1+t.dice.IntN(3))
 	t.kill(m.config.ID)
-	opened, _, err := disk.Open(m.diskOptions(m.drive.fs), new(meter))
-	if err == nil {
-		err = errors.Join(opened.SetAcceptedEpoch(promised), opened.Close())
-	}
+	err := m.editDisk(func(d *disk.Disk) error { return d.SetAcceptedEpoch(promised) })
 	if !t.require(err == nil, "The disk of node %d took no promise: %v.", m.config.ID, err) {
 		return
 	}
@@ -83,13 +80,20 @@ func (t *tryout) outliveMajority() {
 	if t.start(others...); !t.awaitServing(others...) || !writes(others[0], 1) {
 		return
 	}
+	offer := oneOf[byte](t.dice, 0, truncKind, snapKind)
 	if fromBackup && t.dice.percent(60) {
-		t.veteran, t.tamper = survivor.config.ID, t.leadAsFirstRelease(oneOf[byte](t.dice, 0, truncKind, snapKind))
+		t.veteran, t.tamper = survivor.config.ID, t.leadAsFirstRelease(offer)
 	}
 	t.start(survivor.config.ID)
 	t.sleep(10 * tryoutTick)
 	if !t.require(survivor.process != nil && !t.serves(survivor.config.ID) && survivor.process.node.LastLogged() == last,
-		"Node %d had committed %v, and joined a majority that had lost it.", survivor.config.ID, last) || t.veteran != 0 {
+		"Node %d had committed %v, and joined a majority that had lost it.", survivor.config.ID, last) {
+		return
+	}
+	if t.veteran != 0 {
+		// Only a TRUNC that it cannot obey is cause to drop a link, and it must not ask for another.
+		dropped := t.reached[string(server.MarkLinkDropped)]
+		t.require(dropped == 0 || dropped == 1 && offer == truncKind, "Node %d dropped its link to the leader %d times.", survivor.config.ID, dropped)
 		return
 	}
 	complaints := func(m *machine, mark server.Mark) int {

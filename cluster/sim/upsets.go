@@ -79,8 +79,7 @@ func (w *promises) logged(p *process, entry *logEntry) {
 		if p.isUpToDate() && !slices.ContainsFunc(p.node.Sessions(), named) {
 			w.broken(ruleNeedlessUpset, "Node %d expired a session that had ended: %v.", p.config.ID, entry)
 		}
-	// Only a snapshot from the first release leaves a history that cannot be recognised.
-	case mark == server.MarkFilesKept && w.cluster.veteran != 0:
+	case mark == server.MarkFilesKept && w.cluster.bareSnapshots:
 	case entry.level >= slog.LevelWarn && !slices.Contains(expectedComplaints, mark):
 		w.broken(ruleNeedlessUpset, "Node %d complained of a sound ensemble: %v.", p.config.ID, entry)
 	}
