@@ -206,7 +206,7 @@ func TestNewsOfACommittedChangeCompletesAnElection(t *testing.T) {
 	e := dynamic(t)
 	e.crash(4, 5)
 	e.proposeChange(3, "123>2")
-	e.until(func() bool { return len(e.member(3).applied) == 1 })
+	e.until(func() bool { return e.member(3).node.Committed() != 0 })
 	e.cut(3, 1)
 	e.cut(3, 2)
 	e.until(func() bool { return e.member(2).node.leading != nil })
