@@ -23,7 +23,9 @@ func (e *logEntry) String() string {
 	var line strings.Builder
 	line.WriteString(e.level.String() + " " + e.text)
 	for _, attr := range e.attrs {
-		line.WriteString(" " + attr.String())
+		if attr.Key != "" {
+			line.WriteString(" " + attr.String())
+		}
 	}
 	return line.String()
 }

@@ -60,6 +60,7 @@ func (t *tryout) fallBehind(follower, leader int) bool {
 func (t *tryout) replaceBareSnapshot() {
 	leader, followers := t.roles()
 	t.kill(followers[0])
+	t.sleep(tryoutTick) // for its links, which began in the later protocol, to end
 	t.veteran, t.tamper, t.bareSnapshots = followers[0], t.translate, true
 	if !t.fallBehind(followers[0], leader) {
 		return
