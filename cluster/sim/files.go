@@ -1,6 +1,7 @@
 package sim
 
 import (
+	"cmp"
 	"path"
 	"slices"
 	"strings"
@@ -93,12 +94,7 @@ func (f watchedFile) Close() error {
 	return f.File.Close()
 }
 
-func (m *machine) segmentBytes() int64 {
-	if m.config.SegmentBytes == 0 {
-		return 64 << 20
-	}
-	return m.config.SegmentBytes
-}
+func (m *machine) segmentBytes() int64 { return cmp.Or(m.config.SegmentBytes, 64<<20) }
 
 func (w *promises) beganLog(p *process) {
 	f := &p.filing

@@ -2,6 +2,7 @@ package sim
 
 import (
 	"context"
+	"slices"
 	"strconv"
 	"time"
 
@@ -48,6 +49,11 @@ func (c *Cluster) visit(ctx context.Context, node int, during *rehearsal, reques
 	}
 	defer hangUp()
 	return operator.Visit(conn, 2*m.patience(), requests...)
+}
+
+// blankWrites take zxids, and fit any tree.
+func blankWrites(count int) []zk.Request {
+	return slices.Repeat([]zk.Request{{Op: zk.OpSetData, Path: "/", Version: zk.AnyVersion}}, count)
 }
 
 // patience is how long a visit to a node may take. Where the network is slow on purpose, that is longer.

@@ -78,15 +78,9 @@ func (p *progress) possibleVoters() []int {
 // isQuorum reports whether a group of running nodes is a majority of every membership that one of them goes by.
 func (p *progress) isQuorum(group []int) bool {
 	for _, id := range group {
-		node := p.cluster.machines[id-1].process.node
-		if node == nil {
+		member := p.cluster.machines[id-1].process
+		if member.node == nil || !member.isQuorum(func(other int) bool { return slices.Contains(group, other) }) {
 			return false
-		}
-		for _, voters := range node.Electorates() {
-			size := len(voters)
-			if present := slices.DeleteFunc(voters, func(id int) bool { return !slices.Contains(group, id) }); 2*len(present) <= size {
-				return false
-			}
 		}
 	}
 	return len(group) > 0

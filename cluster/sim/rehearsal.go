@@ -10,7 +10,6 @@ import (
 	"github.com/zabotage/zabotage/internal/codec"
 	"github.com/zabotage/zabotage/internal/memfs"
 	"github.com/zabotage/zabotage/internal/zabd/server"
-	"github.com/zabotage/zabotage/zk"
 )
 
 // rehearsal is a spell in which the servers run on copies of their disks, out of the clients' reach.
@@ -106,7 +105,7 @@ func (r *rehearsal) run(ctx context.Context, groups ...[]int) {
 			continue
 		}
 		for range r.dice.IntN(4) + i {
-			writes := slices.Repeat([]zk.Request{{Op: zk.OpSetData, Path: "/", Version: zk.AnyVersion}}, 1+r.dice.IntN(20))
+			writes := blankWrites(1 + r.dice.IntN(20))
 			if _, err := r.visit(ctx, running[r.dice.IntN(len(running))], r, writes...); err == nil {
 				r.writes += len(writes)
 			}

@@ -36,11 +36,13 @@ func (w *promises) patrol() {
 			}
 		}
 	}
-	for count := -1; count != len(w.resting); {
-		count = len(w.resting)
-		if restless := slices.IndexFunc(w.resting, w.mayBeMoved); restless >= 0 {
-			w.resting = slices.Delete(w.resting, restless, restless+1)
+	// Taking one out can unsettle those that are linked to it.
+	for {
+		restless := slices.IndexFunc(w.resting, w.mayBeMoved)
+		if restless < 0 {
+			break
 		}
+		w.resting = slices.Delete(w.resting, restless, restless+1)
 	}
 	for i, p := range w.resting {
 		if !p.status.Serving() {

@@ -51,7 +51,7 @@ func (t *tryout) outgrowImport() {
 // fallBehind has a follower miss some writes, and catch up.
 func (t *tryout) fallBehind(follower, leader int) bool {
 	t.kill(follower)
-	t.write(leader, slices.Repeat([]zk.Request{{Op: zk.OpSetData, Path: "/", Version: zk.AnyVersion}}, 5)...)
+	t.write(leader, blankWrites(5)...)
 	t.start(follower)
 	return t.awaitServing(follower)
 }

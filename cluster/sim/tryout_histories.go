@@ -56,7 +56,7 @@ func (t *tryout) outliveMajority() {
 	survivor, others := t.machines[nodes[0]], []int{nodes[1] + 1, nodes[2] + 1}
 	writes := func(node, count int) bool {
 		defer t.sleep(2 * tryoutTick) // after which every log says that they are committed
-		return t.write(node, slices.Repeat([]zk.Request{{Op: zk.OpSetData, Path: "/", Version: zk.AnyVersion}}, count)...)
+		return t.write(node, blankWrites(count)...)
 	}
 	backups, fromBackup := map[int]*memfs.FS{}, t.dice.percent(60)
 	if !writes(others[0], 2) {
